@@ -1,4 +1,4 @@
-"""A running source: its thread, its position, and how far its lanes have come in event time."""
+"""A running source: its thread, its position, and how far its partitions have come in event time."""
 
 import logging
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Feed:
         self.room = Semaphore(_CHUNKS_AHEAD)
         self.stopping = Event()
         self.thread: Thread | None = None
-        self._lane_times: dict[int, float] = {}
+        self._partition_times: dict[int, float] = {}
         self._newest = self._idle_until = -inf
 
     def start(self, deliver: Callable[[Delivery], None]) -> None:
@@ -70,25 +70,31 @@ class Feed:
             else:
                 log.info("source is up", extra={"source": self.name})
         self.status = status
-        # Whatever an idle lane delivers from now on was written after all that has been read so far.
+        # Whatever an idle partition delivers from now on was written after all that has been read so far.
         self._idle_until = self._newest
-        self._lane_times = {lane: time for lane, time in self._lane_times.items() if lane in status.unread}
+        self._partition_times = {
+            partition: time for partition, time in self._partition_times.items() if partition in status.unread
+        }
 
-    def note_times(self, batch: Batch, lane: int) -> None:
+    def note_times(self, batch: Batch, partition: int) -> None:
         if batch.times is None or not len(batch):
             return
-        for each, rows in [(lane, slice(None))] if batch.lanes is None else groups(batch.lanes):
+        for each, rows in (
+            [(partition, slice(None))] if batch.partitions is None else groups(batch.partitions)
+        ):
             latest = float(np.median(batch.times[rows][-5:]))
-            self._lane_times[each] = latest
+            self._partition_times[each] = latest
             self._newest = max(self._newest, latest)
 
     def hold(self, only_source: bool) -> float:
-        """The oldest event time that this source may still deliver, as far as its lanes' speeds explain."""
-        if self.status.lanes <= 1:
+        """The oldest event time that this source may still deliver, going by its partitions."""
+        if self.status.partitions <= 1:
             if only_source or not self.status.behind:
                 return inf
             return self._newest
-        unread = (self._lane_times.get(lane, -inf) for lane in self.status.unread)
+        unread = (self._partition_times.get(partition, -inf) for partition in self.status.unread)
         return (
-            min([self._idle_until, *unread]) if len(self.status.unread) < self.status.lanes else min(unread)
+            min([self._idle_until, *unread])
+            if len(self.status.unread) < self.status.partitions
+            else min(unread)
         )

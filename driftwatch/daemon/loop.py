@@ -135,9 +135,9 @@ class Daemon:
         if isinstance(item, Handover):
             for model in self.fleet.models.values():
                 if item.how == "report":
-                    self.fleet.run(model, partial(handover.hand_over, model.engine, item.lanes))
+                    self.fleet.run(model, partial(handover.hand_over, model.engine, item.partitions))
                 elif item.how == "abandon":
-                    handover.abandon(model.engine, item.lanes)
+                    handover.abandon(model.engine, item.partitions)
             item.saved.set_result(self._save())
             return
         if item.lost:
@@ -150,7 +150,7 @@ class Daemon:
             self.fleet.feed(item.chunk, decoded, feed.config.labels, self._hold)
             for name, part in decoded.items():
                 if name in self.fleet.models and self.fleet.models[name].config.span:
-                    feed.note_times(part.batch, item.lane)
+                    feed.note_times(part.batch, item.partition)
 
     def _feeds_of(self, model: str) -> list[Feed]:
         return [self.feeds[name] for name in self._sources_of[model] if name in self.feeds]

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from driftwatch.arrays import Bools, Floats, Ints
@@ -22,7 +22,7 @@ class Batch(Struct, gc=False):
     times: Floats | None = None  # epoch seconds
     labels: Ints | None = None  # class numbers
     ids: Ints | None = None  # 64-bit hashes
-    lanes: Ints | None = None  # the partition that a record came from, where a partition can move
+    partitions: Ints | None = field(default=None, name="lanes")  # only where a partition can move
     offsets: Ints | None = None  # its place in that partition
 
     def __len__(self) -> int:
@@ -30,7 +30,7 @@ class Batch(Struct, gc=False):
 
     @property
     def columns(self) -> tuple[Any, ...]:
-        return self.times, self.labels, self.ids, self.lanes, self.offsets
+        return self.times, self.labels, self.ids, self.partitions, self.offsets
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         taken: list[Any] = [None if column is None else column[rows] for column in self.columns]

@@ -11,44 +11,44 @@ from driftwatch.engine.windows import OpenWindow
 
 
 def oldest_open_offsets(engines: Iterable[Engine]) -> dict[int, int]:
-    """By lane, the first record that some report still lacks. No commit may pass it."""
+    """By partition, the first record that some report still lacks. No commit may pass it."""
     held = [window.records() for engine in engines for _, _, window in engine.open_windows()]
-    lanes = [records.lanes for records in held if records.lanes is not None]
-    if not lanes:
+    partitions = [records.partitions for records in held if records.partitions is not None]
+    if not partitions:
         return {}
     offsets = np.concatenate([records.offsets for records in held if records.offsets is not None])
-    return {lane: int(offsets[rows].min()) for lane, rows in groups(np.concatenate(lanes))}
+    return {partition: int(offsets[rows].min()) for partition, rows in groups(np.concatenate(partitions))}
 
 
-def hand_over(engine: Engine, lanes: Collection[int]) -> list[Report]:
-    """Report every record of these lanes now, so that their next owner need repeat none."""
+def hand_over(engine: Engine, partitions: Collection[int]) -> list[Report]:
+    """Report every record of these partitions now, so that their next owner need repeat none."""
     holding = [
         (stream, key)
         for stream, key, window in engine.open_windows()
-        if (held := window.records().lanes) is not None and np.isin(held, list(lanes)).any()
+        if (held := window.records().partitions) is not None and np.isin(held, list(partitions)).any()
     ]
     reports = [engine.close(stream, key) for stream, key in holding]
-    _retire_unfed(engine, lanes)
+    _retire_unfed(engine, partitions)
     return reports
 
 
-def abandon(engine: Engine, lanes: Collection[int]) -> None:
-    """Forget the unreported records of these lanes, which another worker has read or will read."""
+def abandon(engine: Engine, partitions: Collection[int]) -> None:
+    """Forget the unreported records of these partitions, which another worker has read or will read."""
     for stream, key, window in engine.open_windows():
         records = window.records()
-        if records.lanes is not None and (theirs := np.isin(records.lanes, list(lanes))).any():
+        if records.partitions is not None and (theirs := np.isin(records.partitions, list(partitions))).any():
             kept = records[~theirs]
             stream.state.open[key] = OpenWindow(window.opened, [kept], len(kept))
             if not len(kept):
                 del stream.state.open[key]
             stream.revision += 1
-    _retire_unfed(engine, lanes)
+    _retire_unfed(engine, partitions)
 
 
-def _retire_unfed(engine: Engine, lanes: Collection[int]) -> None:
+def _retire_unfed(engine: Engine, partitions: Collection[int]) -> None:
     for stream in engine.streams:
-        if stream.state.lanes.intersection(lanes):
-            stream.state.lanes.difference_update(lanes)
+        if stream.state.partitions.intersection(partitions):
+            stream.state.partitions.difference_update(partitions)
             stream.revision += 1
-            if not stream.state.lanes:
+            if not stream.state.partitions:
                 stream.forget()

@@ -44,7 +44,7 @@ class StreamState(Struct):
     open: dict[int, OpenWindow] = {}  # by key; windows that go by count have the key 0
     windows: int = 0
     fed_at: float = 0.0  # running time
-    lanes: set[int] = set()  # that fed the latest window
+    partitions: set[int] = field(default_factory=set, name="lanes")  # that fed the latest window
 
 
 class Subject(Struct, frozen=True):
@@ -124,8 +124,8 @@ class Stream:
         }
         if self.detectors:
             self.detectors["confidence"].add(reading.confidence)
-        if records.lanes is not None:
-            state.lanes = set(records.lanes[np.diff(records.lanes, prepend=-1) != 0].tolist())
+        if records.partitions is not None:
+            state.partitions = set(records.partitions[np.diff(records.partitions, prepend=-1) != 0].tolist())
         memory.warm_start, memory.latest = reading.shares, report
         memory.closed_at, memory.ended_at = now, times[1] if times else None
         state.windows += 1

@@ -51,7 +51,7 @@ class Messages:
     # Called only when needed, since they cost something for each message.
     headers: Callable[[int], Mapping[str, str]] | None = None  # with lower-case names
     times: Callable[[], Floats] | None = None
-    lanes: Ints | None = None
+    partitions: Ints | None = None
     offsets: Ints | None = None
 
 

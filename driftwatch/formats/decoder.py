@@ -66,10 +66,10 @@ class Decoder:
         )
         if (
             isinstance(chunk := parcel.chunk, Messages)
-            and chunk.lanes is not None
+            and chunk.partitions is not None
             and chunk.offsets is not None
         ):
-            batch.lanes, batch.offsets = chunk.lanes[rows.origins], chunk.offsets[rows.origins]
+            batch.partitions, batch.offsets = chunk.partitions[rows.origins], chunk.offsets[rows.origins]
         decoded = Decoded(batch, rows.origins, self._segments(rows, faults), rejects)
         decoded.bad_labels = [
             (int(rows.origins[row]), why) for row, why in bad_labels.items() if row not in faults

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from driftwatch.sources.content import BLOCK, Wanted
-from driftwatch.sources.source import Emit, Position, Records, Source, Status, lane_number
+from driftwatch.sources.source import Emit, Position, Records, Source, Status, partition_number
 from driftwatch.sources.tail import SETTLED, Cursor, Tail, quiet_for, version
 
 Listing = dict[str, tuple[Path, os.stat_result]]  # by device and inode
@@ -85,7 +85,7 @@ class FileSource(Source):
             self._tell(emit, error, unread, stats, always=False)
             try:
                 for chunk in tail.read(stats[key], self.wanted, finished=False):
-                    self._emit(emit, key, Records(chunk, lane=lane_number(key)))
+                    self._emit(emit, key, Records(chunk, partition=partition_number(key)))
                     self._tell(emit, error, unread, stats, always=False)
                     busy = True
                     if stop.is_set():
@@ -196,7 +196,7 @@ class FileSource(Source):
             ):
                 with suppress(OSError):
                     for chunk in tail.read(stat, self.wanted, finished=True):
-                        self._emit(emit, key, Records(chunk, lane=lane_number(key)))
+                        self._emit(emit, key, Records(chunk, partition=partition_number(key)))
                 self._bury(key)
             elif tail.file and (held := held + 1) > _MOST_HELD_OPEN:
                 tail.close()
@@ -221,8 +221,8 @@ class FileSource(Source):
             error,
             lag=int(waiting / line_length),
             behind=waiting > BLOCK,
-            lanes=len(stats),
-            unread=frozenset(map(lane_number, unread)),
+            partitions=len(stats),
+            unread=frozenset(map(partition_number, unread)),
         )
         if always or status != self.status:
             emit(status)

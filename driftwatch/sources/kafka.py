@@ -15,7 +15,7 @@ from driftwatch.config.daemon import SourceConfig
 from driftwatch.engine.batch import groups
 from driftwatch.formats.chunks import Messages
 from driftwatch.sources.kafka_cluster import Cluster, Partition
-from driftwatch.sources.source import Emit, Handover, Position, Records, Source, Status, lane_number
+from driftwatch.sources.source import Emit, Handover, Position, Records, Source, Status, partition_number
 
 log = logging.getLogger(__name__)
 _BATCH = 6000
@@ -35,7 +35,7 @@ class KafkaSource(Source):
     def __init__(self, config: SourceConfig, position: Position, state_id: str) -> None:
         self.identity = config.identity
         self.cluster = Cluster(
-            config, config.group or f"driftwatch-{state_id}-{lane_number(self.identity):x}"
+            config, config.group or f"driftwatch-{state_id}-{partition_number(self.identity):x}"
         )
         self.signature = f"driftwatch {state_id}"  # on each commit, to tell ours from another worker's
         self.owned: dict[Partition, int] = {}  # with the next offset to read
@@ -51,7 +51,7 @@ class KafkaSource(Source):
         oldest = oldest_open()
         read = {_partition(key): offset for key, offset in position.items()}
         self.committable = {
-            each: min(offset, oldest.get(self._lane(each), offset)) for each, offset in read.items()
+            each: min(offset, oldest.get(self._number(each), offset)) for each, offset in read.items()
         }
 
     def read(self, emit: Emit, stop: Event) -> None:
@@ -81,8 +81,8 @@ class KafkaSource(Source):
         finally:
             self.consumer.close()
 
-    def _lane(self, partition: Partition) -> int:
-        return lane_number(f"{self.identity} {partition[0]}") // 2 + partition[1]
+    def _number(self, partition: Partition) -> int:
+        return partition_number(f"{self.identity} {partition[0]}") // 2 + partition[1]
 
     def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         commits = {
@@ -104,7 +104,9 @@ class KafkaSource(Source):
             self._hand_over("abandon", dict.fromkeys(stale))
         self.suspended, self.committable, self.assigned = {}, {}, True
         self.owned |= starts
-        self.emit(Status(behind=True, lanes=len(self.owned), unread=frozenset(map(self._lane, self.owned))))
+        self.emit(
+            Status(behind=True, partitions=len(self.owned), unread=frozenset(map(self._number, self.owned)))
+        )
         self.emit(Records(None, {_key(partition): offset for partition, offset in starts.items()}))
         consumer.incremental_assign(
             [TopicPartition(*partition, offset) for partition, offset in starts.items()]
@@ -129,7 +131,7 @@ class KafkaSource(Source):
     def _hand_over(
         self, how: Literal["report", "abandon", "keep"], partitions: dict[Partition, None]
     ) -> bool:
-        handover = Handover(how, list(map(self._lane, partitions)), dict.fromkeys(map(_key, partitions)))
+        handover = Handover(how, list(map(self._number, partitions)), dict.fromkeys(map(_key, partitions)))
         self.emit(handover)
         return handover.saved.result()
 
@@ -163,10 +165,10 @@ class KafkaSource(Source):
             self._on_error(message)
 
     def _emit_messages(self, messages: list[Message]) -> None:
-        lanes = self._lanes(messages)
+        numbers = self._numbers(messages)
         offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
         fresh, moved = np.zeros(len(messages), bool), {}
-        for _, rows in groups(lanes):
+        for _, rows in groups(numbers):
             first = messages[rows[0]]
             partition = (str(first.topic()), int(first.partition() or 0))
             # A rebalance inside one `consume` may leave messages that are no longer ours, or repeat some.
@@ -175,21 +177,21 @@ class KafkaSource(Source):
                 fresh[rows] = offsets[rows] > highest[:-1]
                 moved[_key(partition)] = self.owned[partition] = int(highest[-1]) + 1
         if not fresh.all():
-            messages, lanes, offsets = (
+            messages, numbers, offsets = (
                 [messages[at] for at in np.flatnonzero(fresh)],
-                lanes[fresh],
+                numbers[fresh],
                 offsets[fresh],
             )
-        self.emit(Records(_chunk(messages, lanes, offsets), moved))
+        self.emit(Records(_chunk(messages, numbers, offsets), moved))
 
-    def _lanes(self, messages: list[Message]) -> Ints:
-        lanes = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
+    def _numbers(self, messages: list[Message]) -> Ints:
+        numbers = np.fromiter(map(Message.partition, messages), np.int64, len(messages))
         topics = self.cluster.topics
         if len(topics) == 1 and not topics[0].startswith("^"):
-            return lanes + self._lane((topics[0], 0))
+            return numbers + self._number((topics[0], 0))
         names = list(map(Message.topic, messages))
-        firsts = {name: self._lane((str(name), 0)) for name in set(names)}
-        return lanes + np.fromiter(map(firsts.__getitem__, names), np.int64, len(names))
+        firsts = {name: self._number((str(name), 0)) for name in set(names)}
+        return numbers + np.fromiter(map(firsts.__getitem__, names), np.int64, len(names))
 
     def _on_error(self, message: Message) -> None:
         error, partition = message.error(), (str(message.topic()), int(message.partition() or 0))
@@ -218,7 +220,7 @@ class KafkaSource(Source):
             self.last_error = error.str()
 
     def _survey(self) -> Status:
-        lanes = frozenset(map(self._lane, self.owned))
+        numbers = frozenset(map(self._number, self.owned))
         try:
             if not self.owned and (topic := self.cluster.missing_topic()):
                 return Status(
@@ -228,7 +230,9 @@ class KafkaSource(Source):
                 return Status(self.last_error or None, behind=True)
             ends = self.cluster.offsets(list(self.owned), earliest=False)
         except KafkaException as error:
-            return Status(self.last_error or error.args[0].str(), behind=True, lanes=len(lanes), unread=lanes)
+            return Status(
+                self.last_error or error.args[0].str(), behind=True, partitions=len(numbers), unread=numbers
+            )
         reached = dict(self.owned)
         with suppress(KafkaException):  # the client's position also passes the markers of transactions
             for each in self.consumer.position([TopicPartition(*partition) for partition in self.owned]):
@@ -238,11 +242,11 @@ class KafkaSource(Source):
         behind = any(reached[partition] < self.ends.get(partition, end) for partition, end in ends.items())
         stuck = self.last_error if behind and reached == self._reached else None
         self.ends, self.last_error, self._reached = ends, self.last_error if behind else "", reached
-        unread = frozenset(self._lane(partition) for partition, lag in lags.items() if lag)
-        return Status(stuck or None, sum(lags.values()), behind, len(lanes), unread)
+        unread = frozenset(self._number(partition) for partition, lag in lags.items() if lag)
+        return Status(stuck or None, sum(lags.values()), behind, len(numbers), unread)
 
 
-def _chunk(messages: list[Message], lanes: Ints, offsets: Ints) -> Messages:
+def _chunk(messages: list[Message], numbers: Ints, offsets: Ints) -> Messages:
     def place(at: int) -> str:
         return f"{messages[at].topic()}, partition {messages[at].partition()}, offset {offsets[at]}"
 
@@ -259,4 +263,4 @@ def _chunk(messages: list[Message], lanes: Ints, offsets: Ints) -> Messages:
         milliseconds = np.array([message.timestamp()[1] for message in messages], np.float64)
         return np.where((milliseconds > 0) & (milliseconds < 253e12), milliseconds / 1000, np.nan)
 
-    return Messages(list(map(Message.value, messages)), place, headers, times, lanes, offsets)
+    return Messages(list(map(Message.value, messages)), place, headers, times, numbers, offsets)

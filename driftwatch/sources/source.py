@@ -14,8 +14,8 @@ from driftwatch.formats.chunks import Chunk
 Position = dict[str, Any]  # by file or partition; plain values, saved with the engine's state
 
 
-def lane_number(name: str) -> int:
-    """A lane is a file or a partition: records within it are in order, and lanes run at their own speeds."""
+def partition_number(name: str) -> int:
+    """A partition is one of a source's files or Kafka partitions. Each is read at its own speed."""
     return xxh3_64_intdigest(name.encode()) >> 1
 
 
@@ -23,7 +23,7 @@ def lane_number(name: str) -> int:
 class Records:
     chunk: Chunk | None
     moved: Position = field(default_factory=dict)  # entries that change with it; None removes one
-    lane: int = 0  # unless the chunk names one for each message
+    partition: int = 0  # unless the chunk names one for each message
     lost: int = 0  # records that were deleted before they could be read
 
 
@@ -32,16 +32,16 @@ class Status:
     error: str | None = None  # None while the source is up
     lag: int | None = None  # records
     behind: bool = False  # working through a backlog
-    lanes: int = 1
-    unread: frozenset[int] = frozenset()  # all other lanes had been read to their end when this was sent
+    partitions: int = 1
+    unread: frozenset[int] = frozenset()  # all others had been read to their end when this was sent
 
 
 @dataclass
 class Handover:
-    """Lanes change hands. The source waits for `saved`, which says whether the outcome is on disk."""
+    """Partitions change hands. The source waits for `saved`, which says whether the outcome is on disk."""
 
     how: Literal["report", "abandon", "keep"]  # what becomes of their records in open windows
-    lanes: list[int]
+    partitions: list[int]
     moved: Position
     saved: Future[bool] = field(default_factory=Future)
 
@@ -58,3 +58,9 @@ class Source(ABC):
 
     def checkpointed(self, position: Position, oldest_open: Callable[[], Mapping[int, int]]) -> None:  # noqa: B027
         """Called from the daemon's thread once `position` is on disk."""
+
+    def pause(self, partitions: frozenset[int]) -> None:  # noqa: B027
+        """Read none of these until a later call leaves them out: they are too far ahead in event time.
+
+        Called from the daemon's thread. A paused partition with records waiting is still `unread`.
+        """
