@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def parser_of(description: str | None, sections: Iterable[str]) -> ArgumentParser:
+def parser_of(description: str | None, sections: Iterable[str], monitors: bool = True) -> ArgumentParser:
     parser = ArgumentParser(description=description)
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"Of {', '.join(sections)}. Default: all."
     )
     parser.add_argument("--data", type=Path, required=True, help="A folder with pools/ and streams/.")
-    parser.add_argument("--monitors-python", type=Path, help="A Python that has Evidently and NannyML.")
+    if monitors:
+        parser.add_argument("--monitors-python", type=Path, help="A Python that has Evidently and NannyML.")
     return parser

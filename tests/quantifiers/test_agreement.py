@@ -3,8 +3,8 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.quantifier_peers import CALIBRATIONS, PEERS
-from benchmarks.quantifier_setup import OURS
+from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS
+from benchmarks.quantifiers.setup import OURS
 from tests.quantifiers.samples import ramp, values
 from tests.support.model import draw
 

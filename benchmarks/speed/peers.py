@@ -1,6 +1,6 @@
 """What driftwatch is timed against: the plainest program for each job. Each runs in a process of its own.
 
-python -m benchmarks.speed_peers NAME ARGUMENT ...
+python -m benchmarks.speed.peers NAME ARGUMENT ...
 """
 
 import json
@@ -18,7 +18,7 @@ def quapy_script(stream: str, reference: str, window: str) -> None:
     import numpy as np
     import pyarrow.parquet as pq
 
-    from benchmarks.quantifier_peers import PEERS
+    from benchmarks.quantifiers.peers import PEERS
 
     table = pq.read_table(reference)
     columns = [name for name in table.column_names if name.startswith("p_")]

@@ -1,12 +1,13 @@
 """How far each method's estimate is from a peer's on the real pools."""
 
+from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.pools import Pool, draw_shifted_window
-from benchmarks.quantifier_peers import CALIBRATIONS, PEERS, load_peers
-from benchmarks.quantifier_setup import OURS, argument_parser, chosen_pools, start_trial
+from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS, load_peers
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial
 from benchmarks.tables import print_header, print_row
 
 ORACLES = dict.fromkeys(CALIBRATIONS, "quapy") | dict.fromkeys(
@@ -31,14 +32,10 @@ def largest_difference(method: str, pool: Pool) -> float:
     return max(differences)
 
 
-def main() -> None:
-    pools = chosen_pools(argument_parser(__doc__).parse_args())
+def main(arguments: Namespace) -> None:
+    pools = chosen_pools(arguments)
     load_peers()
     columns = ["Method", "Peer", *(pool.name for pool in pools)]
     print_header("Largest difference in any share, over 3 windows of 500", columns)
     for method, peer in ORACLES.items():
         print_row(method, peer, *(f"{largest_difference(method, pool):.0e}" for pool in pools))
-
-
-if __name__ == "__main__":
-    main()

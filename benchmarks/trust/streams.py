@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.pools import draw_window
 from benchmarks.tables import geometric_mean, print_header, print_row
-from benchmarks.trust_alerts import moved
-from benchmarks.trust_setup import Study, matrix, monitor_of
+from benchmarks.trust.alerts import moved
+from benchmarks.trust.setup import Study, matrix, monitor_of
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.report import Report
 from driftwatch.formats.routing import Router

@@ -48,7 +48,7 @@ def ask_monitors(python: Path, jobs: list[tuple[str, Pool, list[Floats]]]) -> li
         (tool, ref.posteriors.tolist(), ref.labels.tolist(), [w.tolist() for w in ws])
         for tool, ref, ws in jobs
     ]
-    script = Path(__file__).with_name("monitor_peers.py")
+    script = Path(__file__).parents[1] / "monitor_peers.py"
     return pickle.loads(
         subprocess.run([python, script], input=pickle.dumps(plain), stdout=subprocess.PIPE, check=True).stdout
     )

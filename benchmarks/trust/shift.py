@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.pools import Pool, draw_window
 from benchmarks.tables import geometric_mean, print_header, print_row
-from benchmarks.trust_setup import Study, ask_monitors, matrix, monitor_of
+from benchmarks.trust.setup import Study, ask_monitors, matrix, monitor_of
 from driftwatch.arrays import Floats
 
 WINDOWS = 5  # for each reference
@@ -20,7 +20,7 @@ def _joined(windows: list[Pool]) -> Floats:
 
 
 def error(study: Study) -> None:
-    from benchmarks.quantifier_peers import PEERS, load_peers
+    from benchmarks.quantifiers.peers import PEERS, load_peers
 
     load_peers()
     print_header(

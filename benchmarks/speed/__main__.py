@@ -7,23 +7,23 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import speed_daemon, speed_replay
 from benchmarks.sections import parser_of
-from benchmarks.speed_setup import Race
+from benchmarks.speed import daemon, replay
+from benchmarks.speed.setup import Race
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
 SECTIONS = {
-    "formats": speed_replay.formats,
-    "features": speed_replay.features,
-    "start": speed_replay.start_up,
-    "scaling": speed_replay.scaling,
-    "files": speed_daemon.files,
-    "http": speed_daemon.http,
-    "redis": speed_daemon.redis,
-    "kafka": speed_daemon.kafka,
-    "scrapes": speed_daemon.scrapes,
-    "endurance": speed_daemon.endurance,
-    "idle": speed_daemon.idle,
+    "formats": replay.formats,
+    "features": replay.features,
+    "start": replay.start_up,
+    "scaling": replay.scaling,
+    "files": daemon.files,
+    "http": daemon.http,
+    "redis": daemon.redis,
+    "kafka": daemon.kafka,
+    "scrapes": daemon.scrapes,
+    "endurance": daemon.endurance,
+    "idle": daemon.idle,
 }
 
 

@@ -2,12 +2,13 @@
 
 import resource
 import sys
+from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
 from benchmarks.pools import Pool, draw_shifted_window, draw_window
-from benchmarks.quantifier_setup import OURS, argument_parser, chosen_pools, start_trial, timed
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed
 from benchmarks.tables import print_header, print_row
 
 
@@ -28,10 +29,8 @@ def measure(method: str, pool: Pool) -> list[str]:
     return [f"{before:.0f}", f"{peak_megabytes():.0f}", f"{fit:.2f}", f"{predict:.2f}"]
 
 
-def main() -> None:
-    parser = argument_parser(__doc__)
-    parser.set_defaults(pools=["wine_quality", "letter", "cifar100"])
-    pools = chosen_pools(parser.parse_args())
+def main(arguments: Namespace) -> None:
+    pools = chosen_pools(arguments, default=["wine_quality", "letter", "cifar100"])
     print_header(
         "Each in a process of its own",
         ["Method", "Classes", "Before fit, MB", "Peak, MB", "Fit, s", "Predict, s"],
@@ -40,7 +39,3 @@ def main() -> None:
         for pool in pools:
             for method in ("kdey_ml", "kdey_hd", "kdey_cs"):
                 print_row(method, len(pool.classes), *fresh.submit(measure, method, pool).result())
-
-
-if __name__ == "__main__":
-    main()

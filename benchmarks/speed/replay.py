@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from benchmarks.pools import draw_window
-from benchmarks.speed_setup import DRIFTWATCH, PEER, Race, cost_of
+from benchmarks.speed.setup import DRIFTWATCH, PEER, Race, cost_of
+from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
-from benchmarks.traffic import Traffic
-from benchmarks.trust_setup import ask_monitors, monitor_of
+from benchmarks.trust.setup import ask_monitors, monitor_of
 
 SMALL, WINDOW = 2000, 1000
 

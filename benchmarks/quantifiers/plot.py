@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from driftwatch.quantifiers import EMQ
 
-IMAGE = Path(__file__).parents[1] / "docs" / "images" / "emq-convergence.png"
+IMAGE = Path(__file__).parents[2] / "docs" / "images" / "emq-convergence.png"
 NEGATIVES, POSITIVES = 400, 1600
 
 

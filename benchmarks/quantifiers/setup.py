@@ -1,16 +1,15 @@
-"""What the quantifier benchmarks share: the methods, the command line, the clock and the tables."""
+"""What the quantifier benchmarks share: the methods, the pools and the clock."""
 
 import argparse
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from benchmarks.pools import Pool, load_pool, pool_names, split_reference
-from benchmarks.quantifier_peers import CALIBRATIONS
+from benchmarks.quantifiers.peers import CALIBRATIONS
 from driftwatch import quantifiers
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -32,16 +31,11 @@ OURS: dict[str, Callable[..., quantifiers.Quantifier]] = {
 }
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="holds pools/*.parquet")
-    parser.add_argument("--pools", nargs="+", metavar="NAME", help="default: all")
-    return parser
-
-
-def chosen_pools(arguments: argparse.Namespace) -> list[Pool]:
+def chosen_pools(arguments: argparse.Namespace, default: list[str] | None = None) -> list[Pool]:
     """By number of classes."""
-    pools = [load_pool(arguments.data, name) for name in arguments.pools or pool_names(arguments.data)]
+    pools = [
+        load_pool(arguments.data, name) for name in arguments.pools or default or pool_names(arguments.data)
+    ]
     if not pools:
         raise SystemExit(f"{arguments.data} has no pools/*.parquet")
     return sorted(pools, key=lambda pool: len(pool.classes))

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.pools import load_pool
-from benchmarks.traffic import Traffic
+from benchmarks.speed.traffic import Traffic
 from tests.support.daemon import Daemon
 
 DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
-PEER = [sys.executable, "-m", "benchmarks.speed_peers"]
+PEER = [sys.executable, "-m", "benchmarks.speed.peers"]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Error and CPU time of each quantifier beside QuaPy's and mlquantify's, through fit and predict."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.pools import Pool, draw_shifted_window
-from benchmarks.quantifier_peers import CALIBRATIONS, PEERS, Predict, load_peers
-from benchmarks.quantifier_setup import OURS, argument_parser, chosen_pools, start_trial, timed
+from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS, Predict, load_peers
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed
 from benchmarks.tables import geometric_mean, print_header, print_row
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.options import KDEyHDOptions
@@ -130,11 +131,7 @@ def print_published_comparison(pool: Pool) -> None:
         print_row(method, *(f"{value:.5f}" for value in np.mean(found, axis=0)))
 
 
-def main() -> None:
-    parser = argument_parser(__doc__)
-    parser.add_argument("--methods", nargs="+", choices=OURS, default=list(OURS), metavar="NAME")
-    parser.add_argument("--slow-fits", action="store_true", help="also fit mlquantify's VS to 100 classes")
-    arguments = parser.parse_args()
+def main(arguments: Namespace) -> None:
     pools = chosen_pools(arguments)
     load_peers()
     columns = [
@@ -157,7 +154,3 @@ def main() -> None:
     for pool in pools:
         if pool.name == PUBLISHED_POOL:
             print_published_comparison(pool)
-
-
-if __name__ == "__main__":
-    main()

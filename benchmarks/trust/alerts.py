@@ -5,7 +5,7 @@ from river.drift import ADWIN
 
 from benchmarks.pools import Pool, draw_window
 from benchmarks.tables import geometric_mean, print_header, print_row
-from benchmarks.trust_setup import Study, ask_monitors, monitor_of
+from benchmarks.trust.setup import Study, ask_monitors, monitor_of
 from driftwatch.arrays import Floats
 
 WINDOW = 250

@@ -3,21 +3,21 @@
 python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
-from benchmarks import trust_alerts, trust_shift, trust_streams
 from benchmarks.sections import parser_of
-from benchmarks.trust_setup import Study
+from benchmarks.trust import alerts, shift, streams
+from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
 SECTIONS = {
-    "error": trust_shift.error,
-    "intervals": trust_shift.intervals,
-    "misfit": trust_shift.misfit,
-    "accuracy": trust_shift.accuracy,
-    "quiet": trust_alerts.false_alarms,
-    "prompt": trust_alerts.promptness,
-    "monitors": trust_alerts.drift_monitors,
-    "streams": trust_streams.natural_order,
-    "harm": trust_streams.harm_of_late_labels,
+    "error": shift.error,
+    "intervals": shift.intervals,
+    "misfit": shift.misfit,
+    "accuracy": shift.accuracy,
+    "quiet": alerts.false_alarms,
+    "prompt": alerts.promptness,
+    "monitors": alerts.drift_monitors,
+    "streams": streams.natural_order,
+    "harm": streams.harm_of_late_labels,
 }
 
 

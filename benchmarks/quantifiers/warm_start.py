@@ -1,11 +1,12 @@
 """What starting from the last window's estimate saves, as the daemon does."""
 
+from argparse import Namespace
 from functools import partial
 
 import numpy as np
 
 from benchmarks.pools import draw_window
-from benchmarks.quantifier_setup import argument_parser, chosen_pools, start_trial, timed
+from benchmarks.quantifiers.setup import chosen_pools, start_trial, timed
 from benchmarks.tables import geometric_mean, print_header, print_row
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.catalog import fit_method
@@ -24,8 +25,8 @@ def estimate_each(fitted: Fitted, windows: list[Floats], starts: list[Floats | N
     return [fitted.estimate(window, start) for window, start in zip(windows, starts, strict=True)]
 
 
-def main() -> None:
-    pools = chosen_pools(argument_parser(__doc__).parse_args())
+def main(arguments: Namespace) -> None:
+    pools = chosen_pools(arguments)
     columns = ["Method", "Window", "Cold, ms", "Warm, ms", "Time saved"]
     print_header("Per window of a steadily shifted stream; geometric mean over the pools", columns)
     for title, (name, options) in METHODS.items():
@@ -50,7 +51,3 @@ def main() -> None:
                 geometric_mean(column) * 1e3 / WINDOWS_PER_STREAM for column in zip(*seconds, strict=True)
             )
             print_row(title, size, f"{cold:.3f}", f"{warm:.3f}", f"{1 - warm / cold:.0%}")
-
-
-if __name__ == "__main__":
-    main()

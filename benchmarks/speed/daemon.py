@@ -13,9 +13,9 @@ import msgspec
 import psutil
 import yaml
 
-from benchmarks.speed_setup import PEER, Race, cpu_seconds, peak_megabytes, rate_of, records_taken
+from benchmarks.speed.setup import PEER, Race, cpu_seconds, peak_megabytes, rate_of, records_taken
+from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
-from benchmarks.traffic import Traffic
 from tests.support.daemon import Daemon
 from tests.support.kafka_broker import Broker
 from tests.support.redis_server import RedisServer

@@ -1,16 +1,18 @@
 """Each method's mean absolute error on each pool, over more windows than the slow peers allow."""
 
+from argparse import Namespace
+
 import numpy as np
 
 from benchmarks.pools import draw_shifted_window
-from benchmarks.quantifier_setup import OURS, argument_parser, chosen_pools, start_trial
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial
 from benchmarks.tables import geometric_mean, print_header, print_row
 
 REFERENCES, WINDOWS_EACH, WINDOW = 3, 20, 1000
 
 
-def main() -> None:
-    pools = chosen_pools(argument_parser(__doc__).parse_args())
+def main(arguments: Namespace) -> None:
+    pools = chosen_pools(arguments)
     methods = {name: build() for name, build in OURS.items()} | {
         "kdey_ml, auto": OURS["kdey_ml"](bandwidth="auto")
     }
@@ -31,7 +33,3 @@ def main() -> None:
     )
     for name in sorted(errors, key=lambda name: geometric_mean(errors[name])):
         print_row(name, *(f"{error:.2f}" for error in [*errors[name], geometric_mean(errors[name])]))
-
-
-if __name__ == "__main__":
-    main()
