@@ -2,6 +2,7 @@
 
 MIB = 2**20
 
+CHUNK_BYTES = MIB  # what a source aims to deliver at once
 LINE_BYTES = 16 * MIB
 BODY_BYTES = 16 * MIB  # after decompression
 CONFIG_BYTES = 4 * MIB

@@ -16,7 +16,7 @@ from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.documents import decode_all
 from driftwatch.formats.parcels import Parcel, open_chunk
 from driftwatch.formats.rows import JsonShape, TableRows
-from driftwatch.formats.serving import MODEL_HEADER, MODEL_PATHS
+from driftwatch.formats.serving import MODEL_HEADER, MODEL_PATHS, event_headers
 
 UNROUTED = ""
 QUERY_MODEL = "?model"  # a header that no client can send: it holds the model named in a URL
@@ -25,7 +25,7 @@ _raw = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def _model_in_headers(headers_of: Callable[[int], Mapping[str, str]], origin: int) -> str | None:
-    headers = headers_of(origin)
+    headers = event_headers(headers_of(origin))
     return headers.get(QUERY_MODEL) or headers.get(MODEL_HEADER)
 
 

@@ -24,6 +24,12 @@ MODEL_HEADER = "ce-inferenceservicename"
 MODEL_PATHS = ["model", "model_name"]
 
 
+def event_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """What is ce-type on HTTP is ce_type on Kafka, and plain type from Seldon's logger."""
+    prefix = "ce-" if headers.get("type", "").startswith("io.seldon.") else ""
+    return {prefix + name.replace("_", "-"): value for name, value in headers.items()}
+
+
 class ServingRows:
     """The predictions in a parcel of responses. Their scores are the field `proba`."""
 
@@ -32,7 +38,7 @@ class ServingRows:
         headers: dict[int, Mapping[str, str]] = {}
         if isinstance(parcel.chunk, Messages) and parcel.chunk.headers:
             origins = parcel.origins.tolist()
-            headers = {origin: parcel.chunk.headers(origin) for origin in origins}
+            headers = {origin: event_headers(parcel.chunk.headers(origin)) for origin in origins}
             parcel = parcel.part(np.flatnonzero([unwrapper.is_wanted(headers[at]) for at in origins]))
         documents = decode_all(parcel.payloads, msgspec.json.decode)
         self.rejects: list[Reject] = [(int(parcel.origins[at]), fault) for at, fault in documents.rejects]

@@ -252,12 +252,7 @@ def _chunk(messages: list[Message], numbers: Ints, offsets: Ints) -> Messages:
 
     def headers(at: int) -> dict[str, str]:
         pairs: Any = messages[at].headers() or ()
-        found = {
-            name.lower().replace("_", "-"): value.decode(errors="replace") for name, value in pairs if value
-        }
-        # What is ce-type on HTTP is ce_type on Kafka, and plain type from Seldon's logger.
-        is_seldon = found.get("type", "").startswith("io.seldon.")
-        return {f"ce-{name}": value for name, value in found.items()} if is_seldon else found
+        return {name.lower(): value.decode(errors="replace") for name, value in pairs if value}
 
     def times() -> Floats:
         milliseconds = np.array([message.timestamp()[1] for message in messages], np.float64)

@@ -10,7 +10,7 @@ from redis.retry import Retry
 
 from driftwatch.config.daemon import SourceConfig
 from driftwatch.formats.chunks import Messages
-from driftwatch.sources.content import BLOCK
+from driftwatch.limits import CHUNK_BYTES
 from driftwatch.sources.source import Emit, Position, Records, Source, Status
 
 _MOST_ENTRIES = 5000
@@ -59,7 +59,9 @@ class RedisSource(Source):
                     entries = reply[0][1] if reply else []
                     size = self._deliver(emit, info, entries)
                     count = (
-                        max(1, min(_MOST_ENTRIES, 4 * count, BLOCK * len(entries) // size)) if size else count
+                        max(1, min(_MOST_ENTRIES, 4 * count, CHUNK_BYTES * len(entries) // size))
+                        if size
+                        else count
                     )
                     lag = max(0, info["entries-added"] - self.passed) if "entries-added" in info else None
                     status = Status(
