@@ -14,8 +14,9 @@ from xxhash import xxh3_64_hexdigest
 
 from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import as_flag, model_config, model_settings
-from driftwatch.config.daemon import Config, without_secrets
+from driftwatch.config.daemon import Config
 from driftwatch.config.file import load_config
+from driftwatch.config.sources import without_secrets
 from driftwatch.errors import InputError
 
 if TYPE_CHECKING:

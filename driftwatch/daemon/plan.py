@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from driftwatch.config.daemon import Config, SourceConfig
+from driftwatch.config.daemon import Config
+from driftwatch.config.sources import SourceConfig
 from driftwatch.errors import InputError
 from driftwatch.model import Model
 from driftwatch.sources.content import Wanted

@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.config.daemon import SourceConfig
+from driftwatch.config.sources import KafkaConfig
 from driftwatch.engine.batch import groups
 from driftwatch.formats.chunks import Messages
 from driftwatch.sources.kafka_cluster import Cluster, Partition
@@ -32,7 +32,7 @@ def _partition(key: str) -> Partition:
 
 
 class KafkaSource(Source):
-    def __init__(self, config: SourceConfig, position: Position, state_id: str) -> None:
+    def __init__(self, config: KafkaConfig, position: Position, state_id: str) -> None:
         self.identity = config.identity
         self.cluster = Cluster(
             config, config.group or f"driftwatch-{state_id}-{partition_number(self.identity):x}"

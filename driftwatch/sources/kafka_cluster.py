@@ -6,7 +6,7 @@ from typing import Any
 from confluent_kafka import Consumer, IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
-from driftwatch.config.daemon import SourceConfig
+from driftwatch.config.sources import KafkaConfig
 from driftwatch.errors import InputError
 
 _TIMEOUT = 3
@@ -34,7 +34,7 @@ Partition = tuple[str, int]
 
 
 class Cluster:
-    def __init__(self, config: SourceConfig, group: str) -> None:
+    def __init__(self, config: KafkaConfig, group: str) -> None:
         servers, _, topics = config.url.removeprefix("kafka://").partition("/")
         self.topics = [topics] if topics.startswith("^") else topics.split(",")
         self.group = group

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from driftwatch.config.daemon import SourceConfig
+from driftwatch.config.sources import KafkaConfig, RedisConfig, SourceConfig
 from driftwatch.errors import InputError
 from driftwatch.sources.content import Wanted
 from driftwatch.sources.files import FileSource
@@ -12,11 +12,11 @@ from driftwatch.sources.source import Position, Source
 
 def make_source(config: SourceConfig, position: Position, state_id: str, wanted: Wanted) -> Source:
     """Checks the settings, but connects to nothing."""
-    if config.kind == "kafka":
+    if isinstance(config, KafkaConfig):
         from driftwatch.sources.kafka import KafkaSource
 
         return KafkaSource(config, position, state_id)
-    if config.kind == "redis":
+    if isinstance(config, RedisConfig):
         from driftwatch.sources.redis_stream import RedisSource
 
         return RedisSource(config, position)

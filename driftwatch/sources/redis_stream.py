@@ -8,7 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from driftwatch.config.daemon import SourceConfig
+from driftwatch.config.sources import RedisConfig
 from driftwatch.formats.chunks import Messages
 from driftwatch.limits import CHUNK_BYTES
 from driftwatch.sources.source import Emit, Position, Records, Source, Status
@@ -22,7 +22,7 @@ def _ordinal(entry_id: bytes) -> tuple[int, ...]:
 
 
 class RedisSource(Source):
-    def __init__(self, config: SourceConfig, position: Position) -> None:
+    def __init__(self, config: RedisConfig, position: Position) -> None:
         url = urlsplit(config.url)
         self.stream = unquote(url.path[1:])
         self.last_id: bytes = position.get("id", b"0-0")

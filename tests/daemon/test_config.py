@@ -55,6 +55,10 @@ def test_a_config_as_windows_saves_it_with_class_names_that_look_like_other_thin
     assert dry_run(text + SOURCE).code == 0
 
 
+def test_options_of_other_kinds_may_be_left_empty(dry_run):
+    assert dry_run(MODEL + "sources: {s: {url: s.jsonl, group: null, kafka: {}, password: ''}}").code == 0
+
+
 BOMB = "".join(
     f"k{level}: &k{level} [{', '.join([f'*k{level - 1}' if level else 'x'] * 9)}]\n" for level in range(12)
 )
@@ -83,6 +87,11 @@ BOMB = "".join(
             MODEL + "sources: {s: {url: 'kafka://127.0.0.1:1/t', kafka: {sasl.pasword: hunter2}}}",
             "sasl.pasword",
         ),
+        (MODEL + "sources: {s: {url: x, group: g}}", "sources.s: group applies only to a kafka:// source"),
+        (MODEL + "sources: {s: {url: 'kafka://h/t', ca-file: c}}", "ca_file applies only to a redis://"),
+        (MODEL + "sources: {s: {url: 'kafka://h/t', grop: g}}", "sources.s: unknown key 'grop' (did you"),
+        (MODEL + "sources: {s: {url: 'kafka://h'}}", "sources.s.url: write it as kafka://"),
+        (MODEL + "sources: {s: {model: a}}", "sources.s.url: is required"),
         (BOMB, "with aliases expanded"),
         ("a: " + "[" * 100_000, "nested too deeply"),
     ],

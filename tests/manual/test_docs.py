@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from driftwatch.config.daemon import Config, HttpConfig, SourceConfig
+from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.config.model import ModelConfig
+from driftwatch.config.sources import KINDS
 from driftwatch.engine.report import Report
 from driftwatch.formats.chunks import REASONS
 from tests.support.daemon import Daemon
@@ -38,7 +39,7 @@ def test_the_walkthroughs_commands_lead_to_an_alert(tmp_path):
 
 
 def test_every_setting_reason_field_and_metric_is_documented(reference):
-    for section in (Config, HttpConfig, SourceConfig, ModelConfig):
+    for section in (Config, HttpConfig, ModelConfig, *KINDS):
         assert not undocumented(section.model_fields, "config.md")
     assert not undocumented(REASONS, "formats.md")
     assert not undocumented(Report.__annotations__, "metrics.md")

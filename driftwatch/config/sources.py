@@ -1,0 +1,175 @@
+"""A source's options. Its URL decides its kind, and each kind has a section of its own."""
+
+import re
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, PlainValidator, SecretStr, ValidationInfo, field_validator, model_validator
+
+from driftwatch import limits
+from driftwatch.config.model import LocalPath, beside_config
+from driftwatch.engine.settings import Section
+from driftwatch.errors import suggestion
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
+SourceKind = Literal["file", "stdin", "http", "kafka", "redis"]
+URL_FORMS = "a path or glob, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM"
+_HOST = r"([\w.-]+|\[[\w:]+\])(:\d{1,5})?"
+
+
+def without_secrets(url: str) -> str:
+    return re.sub(r"://.*@", "://", url).partition("?")[0] if "://" in url else url
+
+
+def _url(description: str, pattern: str) -> Any:
+    """The pattern tells an editor which kind's options to offer. A variable may stand for any URL."""
+    schema: dict[str, Any] = {"pattern": rf"{pattern}|\$\{{"}
+    return Field(min_length=1, repr=False, description=description, json_schema_extra=schema)
+
+
+class SourceConfig(Section):
+    """What every kind of source has."""
+
+    kind: ClassVar[SourceKind]
+    schemes: ClassVar[tuple[str, ...]] = ()
+
+    url: str
+    model: Name | None = Field(
+        None, description="The model that all its records belong to. Default: each record names its own."
+    )
+    labels: bool = Field(False, description="Its records are late labels, each with id and label.")
+
+    @property
+    def place(self) -> str:
+        """What is read, with nothing of how."""
+        return self.url
+
+    @property
+    def identity(self) -> str:
+        """What a saved position belongs to. Renaming a source or changing its password keeps its place."""
+        return f"{'labels' if self.labels else 'records'} {self.place}"
+
+
+class FileConfig(SourceConfig):
+    """Files, followed as they appear and grow."""
+
+    kind = "file"
+
+    url: str = _url("A path or glob.", "^(?!.*://)")
+
+    @field_validator("url")
+    @classmethod
+    def _absolute(cls, url: str, info: ValidationInfo) -> str:
+        return str(beside_config(Path(url), info).absolute())
+
+
+class StdinConfig(SourceConfig):
+    """Standard input."""
+
+    kind = "stdin"
+
+    url: str = _url("-", "^-$")
+
+
+class PostsConfig(SourceConfig):
+    """Records that are posted to the daemon."""
+
+    kind = "http"
+
+    url: str = _url("http", "^http$")
+
+    @model_validator(mode="after")
+    def _not_for_labels(self) -> Self:
+        if self.labels:
+            raise ValueError("/v1/labels is always served, and needs no source")
+        return self
+
+
+class KafkaConfig(SourceConfig):
+    """Kafka topics."""
+
+    kind = "kafka"
+    schemes = ("kafka",)
+
+    url: str = _url("kafka://HOST:PORT/TOPIC, with commas between several, or /^PATTERN.", "^kafka://")
+    group: str | None = Field(
+        None, description="The consumer group. Default: a unique name, kept in the state."
+    )
+    kafka: dict[str, SecretStr] = Field({}, description="librdkafka settings, as for SASL and TLS.")
+
+    @field_validator("url")
+    @classmethod
+    def _servers_and_topics(cls, url: str) -> str:
+        if "@" in url:
+            raise ValueError("give Kafka credentials as librdkafka settings, not in the URL")
+        if not re.fullmatch(f"kafka://{_HOST}(,{_HOST})*/.+", url):
+            raise ValueError("write it as kafka://HOST:PORT/TOPIC")
+        return url
+
+    @model_validator(mode="after")
+    def _labels_are_not_shared(self) -> Self:
+        if self.labels and self.group:
+            raise ValueError("a labels source takes no group: every worker must read all the labels")
+        return self
+
+
+class RedisConfig(SourceConfig):
+    """A Redis Stream."""
+
+    kind = "redis"
+    schemes = ("redis", "rediss")
+
+    url: str = _url("redis://HOST:PORT/STREAM, or rediss:// for TLS.", "^rediss?://")
+    password: SecretStr | None = Field(None, description="The password.")
+    ca_file: LocalPath | None = Field(None, description="The certificates to trust with rediss://.")
+
+    @field_validator("url")
+    @classmethod
+    def _server_and_stream(cls, url: str) -> str:
+        scheme, _, rest = url.partition("://")
+        credentials, _, place = rest.rpartition("@")
+        if not re.fullmatch(f"{_HOST}/.+", place):
+            raise ValueError(f"write it as {scheme}://HOST:PORT/STREAM")
+        if re.search(r"[/?#]", credentials):
+            raise ValueError("percent-encode the password, or give it as the setting password")
+        _ = urlsplit(url).port  # refuses one that is out of range
+        return url
+
+    @property
+    def place(self) -> str:
+        return " ".join([without_secrets(self.url), *re.findall(r"[?&](db=\d+)", self.url)])
+
+
+KINDS: tuple[type[SourceConfig], ...] = (FileConfig, StdinConfig, PostsConfig, KafkaConfig, RedisConfig)
+
+
+def _kind_of(url: str) -> type[SourceConfig]:
+    scheme, found, _ = url.partition("://")
+    if not found:
+        return StdinConfig if url == "-" else PostsConfig if url == "http" else FileConfig
+    by_scheme = {each: kind for kind in KINDS for each in kind.schemes}
+    if scheme not in by_scheme:
+        raise ValueError(f"{scheme}:// is no source{suggestion(scheme, by_scheme)}; use {URL_FORMS}")
+    return by_scheme[scheme]
+
+
+def _as_its_kind(given: object, info: ValidationInfo) -> SourceConfig:
+    """Unlike a union, this reports the errors of the one kind that the URL names."""
+    if isinstance(given, SourceConfig):
+        return given
+    if not isinstance(given, dict):
+        raise ValueError("expected the key url")
+    kind = _kind_of(str(given.get("url")))
+    options = {str(key).replace("-", "_"): value for key, value in given.items()}
+    for key in [key for key in options if key not in kind.model_fields]:
+        owners = [f"{each.schemes[0]}://" for each in KINDS if key in each.model_fields and each.schemes]
+        # A template that serves every kind leaves the others' options empty.
+        if owners and options.pop(key):
+            raise ValueError(f"{key} applies only to a {' or '.join(owners)} source")
+    return kind.model_validate(options, context=info.context)
+
+
+AnySource = Annotated[SourceConfig, PlainValidator(_as_its_kind, json_schema_input_type=reduce(or_, KINDS))]
