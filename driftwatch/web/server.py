@@ -5,28 +5,26 @@ import logging
 import socket
 import ssl
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future
-from functools import lru_cache
-from ipaddress import ip_address
-from pathlib import Path
 from threading import Thread
-from urllib.parse import urlsplit
 
-import msgspec
 from aiohttp import web
 
-from driftwatch.config.daemon import Config, HttpConfig, is_loopback
+from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.errors import InputError
-from driftwatch.web import metrics
-from driftwatch.web.posts import Doorway, Post, refusal
+from driftwatch.web import post_api, read_api
+from driftwatch.web.access import refuse_foreign_host
+from driftwatch.web.backend import BACKEND, Handler, ReadReports
+from driftwatch.web.connections import Connections, note_progress
+from driftwatch.web.posts import Post
 from driftwatch.web.snapshot import Snapshot
-from driftwatch.web.status import status
+from driftwatch.web.uploads import Uploads
 
-ReadReports = Callable[[list[str], str | None, int], list[bytes]]
-_STATIC = Path(__file__).parent / "static"
-_STUCK_AFTER = 300  # seconds. Loading a hundred references may take a good part of that.
-_MOST_REPORTS = 50_000
+_ROUTES = [
+    post_api.routes,
+    read_api.routes,
+]
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:",
     "X-Content-Type-Options": "nosniff",
@@ -52,14 +50,14 @@ def tls_context(http: HttpConfig) -> ssl.SSLContext | None:
 
 
 class Server:
-    """The daemon's thread replaces `snapshot` and `heartbeat`; this thread only reads them."""
+    """It is also the endpoints' `Backend`."""
 
     snapshot: Snapshot
 
     def __init__(self, config: Config, submit: Callable[[Post], None], read_reports: ReadReports) -> None:
-        self.config, self.read_reports = config, read_reports
+        self.config, self.submit, self.read_reports = config, submit, read_reports
         self.heartbeat = time.monotonic()
-        self.doorway = Doorway(submit)
+        self.connections = Connections()
         self.tls = tls_context(config.http)
         host, port = config.address
         try:
@@ -70,7 +68,6 @@ class Server:
             raise InputError(
                 f"cannot listen on {config.listen}: {cause}; choose another with --listen"
             ) from None
-        self.is_local = is_loopback(host)
         shown = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if self.tls else 'http'}://{shown}:{self.socket.getsockname()[1]}"
         self._stopping: Future[None] = Future()
@@ -90,95 +87,41 @@ class Server:
         self._thread.join(5)
 
     async def _serve(self) -> None:
-        app = web.Application(middlewares=[self._guard])
-        app.router.add_post("/v1/predictions", self._predictions)
-        app.router.add_post("/v1/labels", self._labels)
-        app.router.add_get("/metrics", self._metrics)
-        app.router.add_get("/healthz", self._health)
-        app.router.add_get("/readyz", self._readiness)
-        app.router.add_get("/api/reports", self._reports)
-        app.router.add_get("/api/status", self._status)
-        app.router.add_get("/", self._page)
-        app.router.add_static("/static", _STATIC)
+        app = web.Application(middlewares=[self._around_every_request])
+        app[BACKEND], app[post_api.UPLOADS] = self, Uploads()
+        app.on_response_prepare.append(_add_headers)
+        for routes in _ROUTES:
+            app.add_routes(routes)
         # aiohttp would log a malformed request's own bytes, which may hold a token.
         logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
         # aiohttp's own decompression takes a gzip body that was cut short for a whole one.
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
         await runner.setup()
-        await web.SockSite(runner, self.socket, ssl_context=self.tls, backlog=1024).start()
-        await asyncio.wrap_future(self._stopping)
+        assert runner.server
+        async with asyncio.TaskGroup() as tasks:
+            accepting = tasks.create_task(self.connections.accept(self.socket, runner.server, self.tls))
+            closing = tasks.create_task(self.connections.close_overdue())
+            await asyncio.wrap_future(self._stopping)
+            accepting.cancel()
+            closing.cancel()
+        self.socket.close()
         await runner.cleanup()
 
     @web.middleware
-    async def _guard(
-        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-    ) -> web.StreamResponse:
-        if request.method == "POST":
-            return await handler(request)
-        # A site that points its own name at 127.0.0.1 could otherwise read the API through a browser.
-        if (
-            self.is_local
-            and not self.tls
-            and not _names_this_machine(request.headers.get("Host", "localhost"))
-        ):
-            return refusal(403, "on loopback, the Host header must be localhost or an IP address").response()
-        response = await handler(request)
-        response.headers.update(_HEADERS)
+    async def _around_every_request(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        note_progress(request)
+        refused = refuse_foreign_host(request, self.config)
+        response = refused.response() if refused else await handler(request)
+        if self.connections.is_full:  # the client is told, which is kinder than to be closed when idle
+            response.force_close()
         return response
 
-    async def _predictions(self, request: web.Request) -> web.Response:
-        return (await self.doorway.take(request, self.config, labels=False)).response()
 
-    async def _labels(self, request: web.Request) -> web.Response:
-        return (await self.doorway.take(request, self.config, labels=True)).response()
-
-    async def _metrics(self, _: web.Request) -> web.Response:
-        return web.Response(
-            body=metrics.exposition(self.snapshot), headers={"Content-Type": metrics.CONTENT_TYPE}
-        )
-
-    async def _health(self, _: web.Request) -> web.Response:
-        is_stuck = time.monotonic() - self.heartbeat > _STUCK_AFTER
-        return (
-            web.Response(status=503, text="the main loop is stuck\n")
-            if is_stuck
-            else web.Response(text="ok\n")
-        )
-
-    async def _readiness(self, _: web.Request) -> web.Response:
-        error = self.snapshot.checkpoint.error
-        return (
-            web.Response(status=503, text=f"state cannot be saved: {error}\n")
-            if error
-            else web.Response(text="ok\n")
-        )
-
-    async def _status(self, _: web.Request) -> web.Response:
-        return web.Response(body=msgspec.json.encode(status(self.snapshot)), content_type="application/json")
-
-    async def _reports(self, request: web.Request) -> web.Response:
-        query = request.query
-        limit = query.get("limit") or str(self.config.history)
-        if not (limit.isascii() and limit.isdigit() and len(limit) < 20):
-            return refusal(400, "limit must be a whole number").response()
-        models = [name for name in self.config.models if name == (query.get("model") or name)]
-        most = min(int(limit), _MOST_REPORTS)
-        reports = await asyncio.to_thread(self.read_reports, models, query.get("segment"), most)
-        return web.Response(body=b"[%b]" % b",".join(reports), content_type="application/json")
-
-    async def _page(self, _: web.Request) -> web.FileResponse:
-        return web.FileResponse(_STATIC / "index.html")
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    if request.method != "POST":
+        response.headers.update(_HEADERS)
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
     error = record.exc_info[1] if record.exc_info else None
     return not type(error).__module__.startswith("aiohttp")
-
-
-@lru_cache(64)
-def _names_this_machine(host_header: str) -> bool:
-    try:
-        host = urlsplit(f"//{host_header}").hostname or ""
-        return host == "localhost" or host.endswith(".localhost") or bool(ip_address(host))
-    except ValueError:
-        return False

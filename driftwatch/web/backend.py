@@ -1,0 +1,26 @@
+"""What an endpoint knows of the daemon."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol
+
+from aiohttp import web
+
+from driftwatch.config.daemon import Config
+from driftwatch.web.posts import Post
+from driftwatch.web.snapshot import Snapshot
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+ReadReports = Callable[[list[str], str | None, int], Iterable[bytes]]
+
+
+class Backend(Protocol):
+    """The daemon's thread replaces these; endpoints only read them."""
+
+    config: Config
+    snapshot: Snapshot
+    heartbeat: float  # when the main loop last came round, by the monotonic clock
+    submit: Callable[[Post], None]
+    read_reports: ReadReports
+
+
+BACKEND = web.AppKey[Backend]("backend")

@@ -1,0 +1,55 @@
+"""POST /v1/predictions and /v1/labels."""
+
+import asyncio
+
+from aiohttp import web
+
+from driftwatch.formats.routing import QUERY_MODEL
+from driftwatch.web.access import needs_token
+from driftwatch.web.backend import BACKEND
+from driftwatch.web.connections import our_turn
+from driftwatch.web.posts import Answer, Post, refusal
+from driftwatch.web.uploads import Uploads
+
+routes = web.RouteTableDef()
+UPLOADS = web.AppKey("uploads", Uploads)
+
+
+@routes.post("/v1/predictions")
+@needs_token
+async def post_predictions(request: web.Request) -> web.StreamResponse:
+    if not any(source.kind == "http" for source in request.app[BACKEND].config.sources.values()):
+        return refusal(404, "this daemon has no http source").response()
+    return (await _take(request, labels=False)).response()
+
+
+@routes.post("/v1/labels")
+@needs_token
+async def post_labels(request: web.Request) -> web.StreamResponse:
+    return (await _take(request, labels=True)).response()
+
+
+async def _take(request: web.Request, labels: bool) -> Answer:
+    uploads, sender = request.app[UPLOADS], request.remote or ""
+    with uploads.room() as upload:
+        body = await uploads.read(request, upload)
+        if isinstance(body, Answer):
+            return body
+        answered = asyncio.get_running_loop().create_future()
+        key = request.headers.get("Idempotency-Key")
+        request.app[BACKEND].submit(Post(labels, body, _event_headers(request), key, sender, answered))
+        with our_turn(request):
+            return await answered
+
+
+def _event_headers(request: web.Request) -> dict[str, str]:
+    headers = {
+        name.lower(): _text(value) for name, value in request.headers.items() if name[:3].lower() == "ce-"
+    }
+    if request.query_string and "model" in request.query:
+        headers[QUERY_MODEL] = _text(request.query["model"])
+    return headers
+
+
+def _text(header: str) -> str:
+    return header if header.isascii() else header.encode(errors="replace").decode()
