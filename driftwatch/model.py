@@ -4,9 +4,10 @@ from collections import Counter
 from math import inf
 
 from driftwatch.config.model import ModelConfig
+from driftwatch.engine.checkpoint.codec import Saved
 from driftwatch.engine.engine import Engine
-from driftwatch.engine.reference import Reference
-from driftwatch.engine.report import Report
+from driftwatch.engine.reference.reference import Reference
+from driftwatch.engine.step import Step
 from driftwatch.errors import InputError
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.fields import FieldMap
@@ -42,21 +43,21 @@ class Model:
         self.dropped: Counter[str] = Counter()
         self.invalid_labels = 0
 
-    def feed(self, decoded: Decoded, hold: float = inf) -> list[Report]:
+    def feed(self, decoded: Decoded, now: float, watermark: float = inf) -> Step:
         self.dropped.update(fault.reason for _, fault in decoded.rejects)
         self.invalid_labels += len(decoded.bad_labels)
-        reports = self.engine.update(decoded.batch, decoded.segments, hold)
-        self.records += len(decoded.batch) - self.engine.dropped.total()
-        return reports
+        step = self.engine.update(decoded.batch, decoded.segments, now, watermark)
+        self.records += len(decoded.batch) - sum(step.drops.values())
+        self.dropped.update(step.drops)
+        return step
 
-    def feed_labels(self, decoded: Decoded) -> None:
+    def feed_labels(self, decoded: Decoded) -> Step:
         self.invalid_labels += len(decoded.rejects)
-        if decoded.batch.ids is not None and decoded.batch.labels is not None:
-            self.engine.labels.add(decoded.batch.ids, decoded.batch.labels)
+        if decoded.batch.ids is None or decoded.batch.labels is None:
+            return Step()
+        return self.engine.add_labels(decoded.batch.ids, decoded.batch.labels)
 
-    def take_engine_drops(self) -> Counter[str]:
-        """What the engine has dropped since the last call, which is now counted in `dropped`."""
-        drops = +self.engine.dropped
-        self.engine.dropped.clear()
-        self.dropped += drops
-        return drops
+    def restore(self, saved: Saved, now: float) -> Step:
+        step = self.engine.restore(saved, now)
+        self.dropped.update(step.drops)
+        return step

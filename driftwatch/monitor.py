@@ -1,6 +1,8 @@
 """The daemon's engine, for use in your own process."""
 
+from collections import Counter
 from collections.abc import Sequence, Sized
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -9,20 +11,22 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine import saving
 from driftwatch.engine.batch import NO_LABEL, Batch, Segments
+from driftwatch.engine.checkpoint.bundle import bundle, unbundle
 from driftwatch.engine.engine import Engine
 from driftwatch.engine.ids import hash_ids
-from driftwatch.engine.reference import Reference
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.report import Report
 from driftwatch.engine.settings import Settings, explain
-from driftwatch.engine.state import FORMAT_VERSION, pack, unpack
+from driftwatch.engine.step import Step
 from driftwatch.errors import InputError, quoted
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.times import TimeReader
 from driftwatch.quantifiers.blas import one_blas_thread
 from driftwatch.quantifiers.validation import as_posteriors
+
+_NO_WALL_CLOCK = inf  # so that the same records give the same reports on any day
 
 
 class Monitor:
@@ -75,6 +79,7 @@ class Monitor:
             self.classes, rows, _segments(segments, len(rows)), self._settings.baseline
         )
         self._engine = self._new_engine()
+        self._dropped: Counter[str] = Counter()
 
     def update(
         self,
@@ -91,50 +96,47 @@ class Monitor:
         batch = self._batch(posteriors, timestamps, labels, ids)
         if self._settings.span and (batch.times is None or np.isnan(batch.times).any()):
             raise InputError(f"windows of {self._settings.window} need a timestamp for every record")
-        return self._taken(self._engine.update(batch, _segments(segments, len(batch))))
+        return self._reports_of(self._engine.update(batch, _segments(segments, len(batch)), _NO_WALL_CLOCK))
 
     def flush(self) -> list[Report]:
         """Close the open windows short, as at the end of a stream."""
-        return self._taken(self._engine.flush())
+        return self._reports_of(self._engine.flush(_NO_WALL_CLOCK))
 
     def add_labels(self, ids: ArrayLike, labels: ArrayLike) -> None:
         """Late labels for records that had `ids`. They correct the estimates of later windows."""
         hashes = hash_ids(_values(ids, "ids", np.size(labels)))
         codes = self._labels(labels, len(hashes))
-        self._engine.labels.add(hashes[codes != NO_LABEL], codes[codes != NO_LABEL])
-        self._engine.labels.actuals.clear()
+        self._engine.add_labels(hashes[codes != NO_LABEL], codes[codes != NO_LABEL])
 
     @property
     def dropped(self) -> dict[str, int]:
         """Records that came too late for their time window, or were dated far ahead."""
-        return dict(+self._engine.dropped)
+        return dict(self._dropped)
 
     def save(self) -> bytes:
         """Open windows and evidence, for `restore`. The reference is not included."""
-        return pack(
-            (FORMAT_VERSION, {name: pack(part.state) for name, part in saving.parts(self._engine).items()})
-        )
+        return bundle(self._engine.parts())
 
     def restore(self, state: bytes) -> list[Report]:
         """Continue from `save`. If `window` has changed, returns the windows that had to close short."""
         engine = self._new_engine()
         try:
-            version, saved = unpack(state, tuple[int, dict[str, bytes]])
-            reports = saving.restore(engine, saved) if version <= FORMAT_VERSION else None
-        except (MsgspecError, KeyError, ValueError) as error:
+            step = engine.restore(unbundle(state), _NO_WALL_CLOCK)
+        except InputError:
+            raise
+        except (MsgspecError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not a saved Monitor: {error}") from None
-        if reports is None:
-            raise InputError(f"the state has format {version}, from a newer driftwatch")
-        self._engine = engine
-        return reports
+        self._engine, self._dropped = engine, Counter()
+        return self._reports_of(step)
 
     def _new_engine(self) -> Engine:
         with one_blas_thread:
             return Engine(self._reference, self._settings, model=self._model, segment_by="segments")
 
-    def _taken(self, reports: list[Report]) -> list[Report]:
-        self._engine.labels.actuals.clear()
-        return reports
+    def _reports_of(self, step: Step) -> list[Report]:
+        if step.drops:
+            self._dropped.update(step.drops)
+        return step.reports
 
     def _batch(
         self,

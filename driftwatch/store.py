@@ -8,12 +8,17 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from driftwatch.engine.state import FORMAT_VERSION
+from msgspec import json
+
+from driftwatch.engine.checkpoint.migrations import FORMAT_VERSION, migrate
+from driftwatch.engine.report import Report
+from driftwatch.engine.step import Revision
 from driftwatch.errors import InputError
 
 FILE_NAME = "state.sqlite"
+POSITIONS = "positions"  # the owner of the sources' parts; every other owner is a model
 StoreError = sqlite3.Error
 _APPLICATION_ID = int.from_bytes(b"drft")
 _MOST_REPORTS = 200_000
@@ -31,7 +36,7 @@ CREATE TABLE inbox (serial INTEGER PRIMARY KEY, posts BLOB NOT NULL);
 CREATE TABLE receipts (serial INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, receipt BLOB NOT NULL);
 CREATE TABLE reports (
     serial INTEGER PRIMARY KEY AUTOINCREMENT, model TEXT NOT NULL, segment TEXT NOT NULL,
-    window INTEGER NOT NULL, report BLOB NOT NULL, actual BLOB);
+    window INTEGER NOT NULL, report BLOB NOT NULL);
 CREATE INDEX reports_of_stream ON reports (model, segment, serial, window);
 """
 
@@ -40,8 +45,8 @@ class Changes(NamedTuple):
     """All that one checkpoint writes."""
 
     parts: Mapping[tuple[str, str], bytes | None]  # by owner and name; None removes one
-    reports: Sequence[tuple[str, str, int, bytes]]  # model, segment, window, JSON
-    actuals: Sequence[tuple[bytes, str, str, int]]  # JSON, model, segment, window
+    reports: Sequence[Report]  # kept as JSON, whose fields the store does not know
+    revisions: Sequence[tuple[str, Revision]]  # each with its model
 
 
 class Store:
@@ -73,6 +78,7 @@ class Store:
                 self._db.executescript(
                     f"{_SCHEMA} INSERT INTO identity VALUES ('{uuid.uuid4().hex}'); COMMIT;"
                 )
+            self._migrate()
             (self.id,) = self._db.execute("SELECT id FROM identity").fetchone()
         except (StoreError, OSError, InputError) as error:
             os.close(self._lock)
@@ -106,6 +112,23 @@ class Store:
             raise self.damaged(str(error)) from None
         return False
 
+    def _migrate(self) -> None:
+        """Bring a file of an older format to today's, all at once or not at all."""
+        ((version,),) = self._db.execute("PRAGMA user_version")
+        if version == FORMAT_VERSION:
+            return
+        with self._transaction() as db:
+            models = db.execute("SELECT DISTINCT owner FROM parts WHERE owner != ?", [POSITIONS])
+            for (owner,) in models.fetchall():
+                parts = migrate(self.parts(owner), version)
+                db.execute("DELETE FROM parts WHERE owner = ?", [owner])
+                self._write_parts({(owner, name): data for name, data in parts.items()})
+            if version == 1:  # it kept `actual` in a column of its own, which is left unused
+                labelled = db.execute("SELECT serial, actual FROM reports WHERE actual IS NOT NULL")
+                for serial, actual in labelled.fetchall():
+                    self._revise(serial, {"actual": json.decode(actual)})
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     def damaged(self, cause: str) -> InputError:
         return InputError(f"{self.path} is damaged ({cause}). Restore it, or move it away to start afresh")
 
@@ -131,24 +154,38 @@ class Store:
     def checkpoint(self, changes: Changes, history: int) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM inbox")
-            for (owner, name), data in changes.parts.items():
-                if data is None:
-                    db.execute("DELETE FROM parts WHERE owner = ? AND name = ?", [owner, name])
-                else:
-                    db.execute(
-                        "REPLACE INTO parts VALUES (?, ?, ?, ?)", [owner, name, zlib.crc32(data), data]
-                    )
+            self._write_parts(changes.parts)
             db.executemany(
-                "INSERT INTO reports (model, segment, window, report) VALUES (?, ?, ?, ?)", changes.reports
+                "INSERT INTO reports (model, segment, window, report) VALUES (?, ?, ?, ?)",
+                [
+                    (each["model"], each["segment"], each["window"], json.encode(each))
+                    for each in changes.reports
+                ],
             )
-            db.executemany(
-                "UPDATE reports SET actual = ? WHERE serial = (SELECT serial FROM reports "
-                "WHERE model = ? AND segment = ? AND window = ? ORDER BY serial DESC LIMIT 1)",
-                changes.actuals,
-            )
+            for model, (segment, window, fields) in changes.revisions:
+                newest = db.execute(
+                    "SELECT serial FROM reports WHERE model = ? AND segment = ? AND window = ? "
+                    "ORDER BY serial DESC LIMIT 1",
+                    [model, segment, window],
+                )
+                for (serial,) in newest.fetchall():
+                    self._revise(serial, fields)
             self._since_pruning += len(changes.reports)
             if self._since_pruning >= min(_PRUNE_AFTER, history):
                 self._prune(history)
+
+    def _write_parts(self, parts: Mapping[tuple[str, str], bytes | None]) -> None:
+        for (owner, name), data in parts.items():
+            if data is None:
+                self._db.execute("DELETE FROM parts WHERE owner = ? AND name = ?", [owner, name])
+            else:
+                row = [owner, name, zlib.crc32(data), data]
+                self._db.execute("REPLACE INTO parts VALUES (?, ?, ?, ?)", row)
+
+    def _revise(self, serial: int, fields: dict[str, Any]) -> None:
+        ((report,),) = self._db.execute("SELECT report FROM reports WHERE serial = ?", [serial])
+        revised = json.encode(json.decode(report) | fields)
+        self._db.execute("UPDATE reports SET report = ? WHERE serial = ?", [revised, serial])
 
     def _prune(self, history: int) -> None:
         counts = self._db.execute("SELECT model, segment, count(*) FROM reports GROUP BY 1, 2").fetchall()
@@ -184,15 +221,9 @@ def _read_only(path: Path) -> closing[sqlite3.Connection]:
 def read_reports(path: Path, models: Iterable[str], segment: str | None, limit: int) -> list[bytes]:
     """The newest reports as JSON, oldest first."""
     names = list(models)
-    query = f"SELECT report, actual FROM reports WHERE model IN ({', '.join('?' * len(names))})"
+    query = f"SELECT report FROM reports WHERE model IN ({', '.join('?' * len(names))})"
     if segment is not None:
         query, names = f"{query} AND segment = ?", [*names, segment]
     with _read_only(path) as db:
         rows = db.execute(f"{query} ORDER BY serial DESC LIMIT ?", [*names, limit]).fetchall()
-    # Quotation marks within names are escaped, and only a report's own `actual` can be null before "shifted".
-    return [
-        report.replace(b'"actual":null,"shifted":[', b'"actual":%b,"shifted":[' % actual)
-        if actual
-        else report
-        for report, actual in reversed(rows)
-    ]
+    return [report for (report,) in reversed(rows)]

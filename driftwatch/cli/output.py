@@ -190,9 +190,9 @@ class Summary:
             lines.append(f"Dropped {dropped.total():,} records: {reasons}.")
         if model.invalid_labels:
             lines.append(f"Ignored {model.invalid_labels:,} labels that are not one of the classes.")
-        if overflow := model.engine.streams.overflow:
+        if overflow := model.engine.segment_overflow:
             lines.append(f"{overflow:,} records count only in the whole: see --max-segments.")
-        if model.config.segment_by and len(model.engine.streams.by_name) == 1:
+        if model.config.segment_by and len(model.engine.streams) == 1:
             lines.append(f"No record has the field {model.config.segment_by!r}, so there are no segments.")
         if labelled := counts["labelled"]:
             estimate, mlpe, counting = (error / labelled for error in self.errors.values())

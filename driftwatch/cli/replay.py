@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader
+from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,7 +68,7 @@ def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | Non
         for chunk in chunks:
             decoded = router.decode(chunk).get(model.name) or model.decoder.nothing([])
             _refuse_if_misread(chunk, decoded, is_first=not model.records)
-            reports = model.feed(decoded)
+            step = model.feed(decoded, inf)
             if model.records or (decoded.rejects and len(unlogged) < _HELD_CHUNKS):
                 unlogged.append((chunk, decoded))
             while model.records and unlogged:
@@ -75,14 +76,14 @@ def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | Non
                 faults = [reject for reject in part.rejects if reject[1].reason != "other_model"]
                 rejects.note("dropped a record", model.name, earlier, faults)
                 rejects.note("ignored a label", model.name, earlier, part.bad_labels)
-            rejects.note_engine_drops(model.name, name, model.take_engine_drops())
-            yield reports
+            rejects.note_engine_drops(model.name, name, step.drops)
+            yield step.reports
     except InputError:
-        yield model.engine.flush()  # what was read before the damage is still reported
+        yield model.engine.flush(inf).reports  # what was read before the damage is still reported
         raise
     if not model.records:
         raise InputError(_why_nothing(name, model, unlogged))
-    yield model.engine.flush()
+    yield model.engine.flush(inf).reports
 
 
 def _refuse_if_misread(chunk: Chunk, decoded: Decoded, is_first: bool) -> None:

@@ -5,21 +5,16 @@ import time
 from collections.abc import Iterable
 from functools import cache
 
-import msgspec
-
 from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Fleet
-from driftwatch.engine import handover, saving
-from driftwatch.engine.report import Report
-from driftwatch.engine.saving import Part
-from driftwatch.engine.state import pack, unpack
+from driftwatch.engine.checkpoint.codec import Part, pack, unpack
+from driftwatch.engine.step import Step
 from driftwatch.model import Model
 from driftwatch.sources.source import Position
-from driftwatch.store import Changes, Store, StoreError
-from driftwatch.web.snapshot import Outcome
+from driftwatch.store import POSITIONS, Changes, Store, StoreError
+from driftwatch.web.snapshot import LastAttempt
 
 log = logging.getLogger(__name__)
-_POSITIONS = "positions"
 _RETRY = 1.0
 
 
@@ -30,19 +25,19 @@ def _owner(model: str) -> str:
 class Checkpoints:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self.store, self.fleet = store, fleet
-        self.outcome = Outcome(None, time.time())
+        self.outcome = LastAttempt(None, time.time())
         self.changed = False
         self._written: dict[tuple[str, str], Part] = {}
         self._finished, self._took = 0.0, 0.0
 
     def position(self, identity: str) -> Position:
-        saved = self.store.parts(_POSITIONS).get(identity)
+        saved = self.store.parts(POSITIONS).get(identity)
         return unpack(saved, Position) if saved else {}
 
-    def restore(self, model: Model) -> list[Report]:
+    def restore(self, model: Model) -> Step:
         saved = self.store.parts(_owner(model.name))
         self._written |= {(_owner(model.name), name): Part(None, 0) for name in saved}
-        return saving.restore(model.engine, saved) if saved else []
+        return model.restore(saved, time.time()) if saved else Step()
 
     def seconds_until_due(self) -> float:
         """Reports are shown only once saved, so they hurry a checkpoint. Records can be read again."""
@@ -61,11 +56,11 @@ class Checkpoints:
         parts = {
             (_owner(name), key): part
             for name, model in models.items()
-            for key, part in saving.parts(model.engine).items()
+            for key, part in model.engine.parts().items()
         }
-        parts |= {(_POSITIONS, feed.config.identity): Part(feed.position, feed.revision) for feed in feeds}
+        parts |= {(POSITIONS, feed.config.identity): Part(feed.position, feed.revision) for feed in feeds}
         changed: dict[tuple[str, str], bytes | None] = {
-            key: None for key in self._written if key not in parts and key[0] != _POSITIONS
+            key: None for key in self._written if key not in parts and key[0] != POSITIONS
         }
         for key, part in parts.items():
             before = self._written.get(key)
@@ -73,26 +68,16 @@ class Checkpoints:
                 changed[key] = pack(part.state)
                 if len(changed) % 16 == 0:
                     time.sleep(0.0001)  # packing would otherwise keep the GIL from a scrape until it is done
-        encode = msgspec.json.encode
-        reports = [
-            (each["model"], each["segment"], each["window"], encode(each)) for each in self.fleet.unsaved
-        ]
-        actuals = [
-            (encode(actual.shares), name, actual.segment, actual.window)
-            for name, model in models.items()
-            for actual in model.engine.labels.actuals
-        ]
         try:
-            self.store.checkpoint(Changes(changed, reports, actuals), history)
+            self.store.checkpoint(Changes(changed, self.fleet.unsaved, self.fleet.revisions), history)
         except StoreError as error:
             self.fail(error)
             return False
         if self.outcome.error:
             log.info("state is saved again, and records are taken again")
-        self.outcome, self.changed, self._written = Outcome(None, time.time()), False, parts
+        self.outcome, self.changed, self._written = LastAttempt(None, time.time()), False, parts
         self.fleet.unsaved.clear()
-        for model in models.values():
-            model.engine.labels.actuals.clear()
+        self.fleet.revisions.clear()
         oldest_open = cache(self._oldest_open)
         for feed in feeds:
             feed.source.checkpointed(feed.position, oldest_open)
@@ -103,7 +88,11 @@ class Checkpoints:
         if not self.outcome.error:
             details = {"file": str(self.store.path), "cause": str(error)}
             log.error("cannot save state, so no more records are taken", extra=details)
-        self.outcome, self._finished = Outcome(str(error), self.outcome.succeeded_at), time.monotonic()
+        self.outcome, self._finished = LastAttempt(str(error), self.outcome.succeeded_at), time.monotonic()
 
     def _oldest_open(self) -> dict[int, int]:
-        return handover.oldest_open_offsets([model.engine for model in self.fleet.models.values()])
+        oldest: dict[int, int] = {}
+        for model in self.fleet.models.values():
+            for partition, offset in model.engine.oldest_open_offsets().items():
+                oldest[partition] = min(offset, oldest.get(partition, offset))
+        return oldest

@@ -5,9 +5,11 @@ import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import inf
 
 from driftwatch.engine.report import Report
+from driftwatch.engine.step import Revision, Step
 from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.decoder import Decoded
 from driftwatch.formats.routing import Router
@@ -31,6 +33,7 @@ class Fleet:
     def __init__(self) -> None:
         self.models: dict[str, Model] = {}
         self.unsaved: list[Report] = []
+        self.revisions: list[tuple[str, Revision]] = []  # unsaved too, each with its model
         self.unrouted: Counter[str] = Counter()
         self.durations: dict[str, Durations] = {}
         self._rejects = RejectLog()
@@ -52,7 +55,7 @@ class Fleet:
         chunk: Chunk,
         decoded: Mapping[str, Decoded],
         labels: bool,
-        hold: Callable[[str], float] = lambda _: inf,
+        watermark: Callable[[str], float] = lambda _: inf,
     ) -> None:
         for name, part in decoded.items():
             self._rejects.note("dropped a label" if labels else "dropped a record", name, chunk, part.rejects)
@@ -60,30 +63,29 @@ class Fleet:
             if (model := self.models.get(name)) is None:
                 self.unrouted.update(fault.reason for _, fault in part.rejects)
             elif labels:
-                model.feed_labels(part)
+                self.run(model, lambda _: model.feed_labels(part))  # noqa: B023
             else:
-                self.run(model, lambda: model.feed(part, hold(name)), chunk)  # noqa: B023
+                self.run(model, partial(model.feed, part, watermark=watermark(name)), chunk)
 
-    def run(self, model: Model, step: Callable[[], list[Report]], chunk: Chunk | None = None) -> None:
-        """Do something that may close the model's windows, and collect their reports."""
-        model.engine.now, started = time.time(), time.perf_counter()
+    def run(self, model: Model, action: Callable[[float], Step], chunk: Chunk | None = None) -> None:
+        """Give the wall clock to something that may close the model's windows, and collect what happened."""
+        started = time.perf_counter()
         try:
-            reports = step()
+            step = action(time.time())
         except Exception:  # one model's failure must not stop the others
             log.exception("could not judge a window", extra={"model": model.name})
             model.dropped["internal_error"] += 1
-            reports = []
-        if reports:
-            self.durations.setdefault(model.name, Durations()).add(
-                time.perf_counter() - started, len(reports)
-            )
-            self.unsaved += reports
-            for report in reports:
+            return
+        if step.reports:
+            durations = self.durations.setdefault(model.name, Durations())
+            durations.add(time.perf_counter() - started, len(step.reports))
+            self.unsaved += step.reports
+            for report in step.reports:
                 self._log_alerts(report)
-        if model.engine.dropped and (drops := model.take_engine_drops()):
-            self._rejects.note_engine_drops(
-                model.name, f"from {chunk.place(0)}" if chunk else "saved state", drops
-            )
+        self.revisions += [(model.name, revision) for revision in step.revisions]
+        if step.drops:
+            where = f"from {chunk.place(0)}" if chunk else "saved state"
+            self._rejects.note_engine_drops(model.name, where, step.drops)
 
     def _log_alerts(self, report: Report) -> None:
         stream, alerts = (report["model"], report["segment"]), (report["shifted"], report["misfit"])

@@ -16,7 +16,6 @@ from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
 from driftwatch.daemon.intake import Intake
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
-from driftwatch.engine import handover
 from driftwatch.errors import InputError
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
@@ -25,7 +24,7 @@ from driftwatch.sources.source import Handover, Records, Status
 from driftwatch.store import Store, StoreError, read_reports
 from driftwatch.web.posts import Post, answer, refusal
 from driftwatch.web.server import Server
-from driftwatch.web.snapshot import Outcome, Snapshot, SourceView
+from driftwatch.web.snapshot import LastAttempt, Snapshot, SourceView
 
 log = logging.getLogger(__name__)
 _TICK = 0.5
@@ -43,7 +42,7 @@ class Daemon:
         self.fleet = Fleet()
         self.feeds: dict[str, Feed] = {}
         self.routers: dict[str, Router] = {}
-        self.reloaded = Outcome(None, time.time())
+        self.reloaded = LastAttempt(None, time.time())
         self._held: list[Delivery] = []  # while state cannot be saved
         self._is_news = True
         self._next_publish = 0.0
@@ -135,9 +134,9 @@ class Daemon:
         if isinstance(item, Handover):
             for model in self.fleet.models.values():
                 if item.how == "report":
-                    self.fleet.run(model, partial(handover.hand_over, model.engine, item.partitions))
+                    self.fleet.run(model, partial(model.engine.hand_over, item.partitions))
                 elif item.how == "abandon":
-                    handover.abandon(model.engine, item.partitions)
+                    model.engine.abandon(item.partitions)
             item.saved.set_result(self._save())
             return
         if item.lost:
@@ -169,9 +168,9 @@ class Daemon:
         elapsed, self._ticked = min(now - self._ticked, 4 * _TICK), now
         for name, model in self.fleet.models.items():
             if not self._has_backlog(name) and not self.checkpoints.outcome.error:
-                streams = len(model.engine.streams.by_name)
+                streams = len(model.engine.streams)
                 self.fleet.run(model, partial(model.engine.advance, elapsed))
-                self._is_news |= streams != len(model.engine.streams.by_name)
+                self._is_news |= streams != len(model.engine.streams)
 
     def _save(self) -> bool:
         self._is_news = True
@@ -216,7 +215,7 @@ class Daemon:
                 raise InputError("state cannot be saved")
         except InputError as error:
             log.error("the config was not reloaded, and the old one goes on", extra={"cause": str(error)})
-            self.reloaded = Outcome(str(error), self.reloaded.succeeded_at)
+            self.reloaded = LastAttempt(str(error), self.reloaded.succeeded_at)
             return
         obsolete = [feed for name, feed in self.feeds.items() if feed.config != config.sources.get(name)]
         self._stop_feeds(obsolete)
@@ -226,7 +225,7 @@ class Daemon:
             self._step()
         for feed in obsolete:
             del self.feeds[feed.name]
-        self.reloaded = Outcome(None, time.time())
+        self.reloaded = LastAttempt(None, time.time())
         self._adopt(plan)
         log.info("the config was reloaded")
 
@@ -264,9 +263,8 @@ class Daemon:
             model.engine.reference.fingerprint,
         ):
             return running
-        model.engine.now = time.time()
-        reports = self.checkpoints.restore(model)
-        self.fleet.run(model, lambda: reports)
+        step = self.checkpoints.restore(model)  # not within `run`: state that does not open must stop us
+        self.fleet.run(model, lambda _: step)
         if running:
             model.records, model.dropped = running.records, running.dropped + model.dropped
         return model

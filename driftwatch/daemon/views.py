@@ -12,25 +12,25 @@ NO_DROPS = dict.fromkeys(REASONS, 0)
 
 
 def stream_view(stream: Stream) -> StreamView:
-    memory = stream.state.memory
+    memory, latest = stream.state.memory, stream.state.memory.latest
     return StreamView(
-        model=stream.subject.model,
+        model=stream.model.name,
         segment=stream.segment,
-        report=memory.latest,
-        closed_at=memory.closed_at,
+        report=latest.report if latest else None,
+        closed_at=latest.closed_at if latest else 0.0,
         windows=stream.state.windows,
         windowed_records=stream.windowed_records,
         change_points={signal: detector.changes for signal, detector in stream.detectors.items()},
         labelled_windows=stream.labelled_windows,
-        errors=stream.mean_errors(),
-        actual=memory.actual,
+        errors=memory.scores.mean_errors(),
+        actual=memory.scores.actual,
     )
 
 
 def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
     config, engine = model.config, model.engine
-    memory = engine.streams.whole.state.memory
-    age = 0 if memory.ended_at is None else memory.closed_at - memory.ended_at
+    latest = engine.streams.whole.state.memory.latest
+    age = 0 if latest is None or latest.ended_at is None else latest.closed_at - latest.ended_at
     return ModelView(
         name=model.name,
         classes=engine.reference.classes,
@@ -39,8 +39,8 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         window=str(config.window),
         records=model.records,
         dropped=NO_DROPS | model.dropped,
-        labels={**engine.labels.counts, "invalid": model.invalid_labels},
-        overflow=engine.streams.overflow,
+        labels={**engine.label_counts, "invalid": model.invalid_labels},
+        overflow=engine.segment_overflow,
         catching_up=backlog or age > config.max_event_age + config.longest_window_gap,
         stale_after=config.longest_window_gap,
         durations=list(durations.counts),

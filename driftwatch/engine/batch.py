@@ -5,13 +5,15 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from driftwatch.arrays import Bools, Floats, Ints
 
+WHOLE = ""  # the segment that every record is in
 NO_LABEL = -1
 NO_ID = 0
+WILDLY_OFF = 5 * 365 * 86400.0  # seconds: so far from other records is an error, not a gap in the traffic
 _ABSENT = (np.nan, NO_LABEL, NO_ID, 0, -1)  # in each of a batch's columns
 
 
@@ -22,7 +24,7 @@ class Batch(Struct, gc=False):
     times: Floats | None = None  # epoch seconds
     labels: Ints | None = None  # class numbers
     ids: Ints | None = None  # 64-bit hashes
-    partitions: Ints | None = field(default=None, name="lanes")  # only where a partition can move
+    partitions: Ints | None = None  # only where a partition can move to another worker
     offsets: Ints | None = None  # its place in that partition
 
     def __len__(self) -> int:
@@ -42,8 +44,18 @@ class Batch(Struct, gc=False):
 class Segments(Struct):
     """The segment of each record in a batch. The name "" is no segment."""
 
-    names: list[str]
+    names: list[str]  # a name may stand twice, as when 7 and "7" both came
     codes: Ints
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
+        return type(self)(self.names, self.codes[rows])
+
+    def rows_by_name(self) -> Iterator[tuple[str, Ints]]:
+        code_of = {name: code for code, name in enumerate(self.names)}
+        codes = self.codes
+        if len(code_of) < len(self.names):
+            codes = np.array([code_of[name] for name in self.names])[codes]
+        return ((self.names[code], rows) for code, rows in groups(codes))
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
@@ -91,3 +103,16 @@ def top_class(scores: Floats) -> tuple[Ints, Floats]:
 def harden(scores: Floats) -> Floats:
     """All of each record's probability on its top class."""
     return (top_class(scores)[0] == np.arange(len(scores))[:, None]).astype(np.float64)
+
+
+def time_range(times: Floats | None) -> tuple[float, float] | None:
+    """The first and last time among the records, wild ones aside."""
+    if times is None:
+        return None
+    first, last = float(np.fmin.reduce(times)), float(np.fmax.reduce(times))
+    if last - first > WILDLY_OFF:
+        low, high = np.nanquantile(times, [0.25, 0.75], method="nearest")
+        margin = WILDLY_OFF + 3 * (high - low)
+        times = times[(times >= low - margin) & (times <= high + margin)]
+        first, last = float(times.min()), float(times.max())
+    return None if first != first else (first, last)

@@ -1,31 +1,39 @@
 """One model's records in, its reports out."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from math import inf
 
-import numpy as np
+from msgspec import Struct, json
 
 from driftwatch import limits
 from driftwatch.arrays import Ints
-from driftwatch.engine.batch import Batch, Segments, groups
-from driftwatch.engine.late_labels import DelayedLabels, LateLabels
-from driftwatch.engine.reference import Reference
-from driftwatch.engine.report import Report
-from driftwatch.engine.roster import NO_STREAM, WHOLE, Roster
+from driftwatch.engine.batch import WHOLE, Batch, Segments
+from driftwatch.engine.checkpoint.codec import Part, Saved, unpack
+from driftwatch.engine.labels.delayed import DelayedLabels
+from driftwatch.engine.labels.join import LabelJoin, Matched
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.engine.stream import Stream, Subject
-from driftwatch.engine.windows import EventClock, OpenWindow
+from driftwatch.engine.step import Revision, Step
+from driftwatch.engine.stream import Judged, ModelFacts, Stream
+from driftwatch.engine.streams import Streams
+from driftwatch.engine.windowing.windower import ClosedWindow, Windower
 from driftwatch.errors import InputError
 from driftwatch.quantifiers.blas import one_blas_thread
 
-_MOST_OPEN_WINDOWS = 4096  # of one stream
+
+class _Basis(Struct):
+    """What the saved state was built on."""
+
+    classes: list[str]
+    window: int | str
+    segment_by: str | None
+    method: str  # the reference and the quantifier
 
 
 class Engine:
-    """Every method that may close windows returns their reports.
+    """It has no I/O, clock or threads. Each call is told the wall clock, and returns all that happened.
 
-    The attribute `now` is the wall clock. It is only noted beside the latest report, and changes no result.
+    Callers may look at `streams`, but change nothing there.
     """
 
     def __init__(
@@ -39,131 +47,147 @@ class Engine:
         change_points: bool = False,
     ) -> None:
         self.reference, self.settings, self.segment_by = reference, settings, segment_by
-        self.span = settings.span
         most = limits.window_records(len(reference.classes))
-        self.capacity = most if self.span else int(settings.window)
-        if self.capacity > most:
+        capacity = most if settings.span else int(settings.window)
+        if capacity > most:
             raise InputError(
                 f"with {len(reference.classes)} classes, a window holds at most {most:,} records"
             )
-        block = (50 if self.span else max(10, self.capacity // 16)) if change_points else None
-        subject = Subject(model, reference.classes, settings.quantifier, reference.baseline, block)
-        self.streams = Roster(subject, reference, settings)
-        self.labels = LateLabels(self.streams, settings.label_retention, segment_by is not None)
+        block = (50 if settings.span else max(10, capacity // 16)) if change_points else None
+        facts = ModelFacts(model, reference.classes, settings.quantifier, reference.baseline, block)
+        self.streams = Streams(facts, reference, settings)
+        self._windower = Windower(settings, capacity, self.streams.reference_segments)
+        self._join = LabelJoin(settings.label_retention, segment_by is not None)
         self._delayed = None if label_delay is None else DelayedLabels(label_delay)
-        self.clock = EventClock()
-        self.running = 0.0  # seconds, as told to `advance`
-        self.now = 0.0
-        self.dropped: Counter[str] = Counter()  # for the caller to take
 
-    def update(self, batch: Batch, segments: Segments | None = None, hold: float = inf) -> list[Report]:
-        """Add records. `hold` is the oldest event time that a slower partition may still deliver."""
+    @property
+    def label_counts(self) -> dict[str, int]:
+        return dict(self._join.counts)
+
+    @property
+    def segment_overflow(self) -> int:
+        """Records whose segment found no place."""
+        return self._windower.segments.overflow
+
+    def update(self, batch: Batch, segments: Segments | None, now: float, watermark: float = inf) -> Step:
+        """Add records. `watermark` is the oldest event time that a slower partition may still deliver."""
         if not len(batch):
-            return []
-        numbers = None if segments is None else self.streams.numbers(segments)
-        if self.span:
-            return self._update_by_time(batch, numbers, self.span, hold)
-        return self._add(0, batch, numbers)
+            return Step()
+        if segments is not None:
+            for name in self._windower.segments.admit(segments):
+                self.streams.enrol(name)
+        closed, drops = self._windower.add(batch, segments, watermark)
+        step = self._judge(closed, now)
+        step.drops = drops
+        return step
 
-    def release(self, hold: float) -> list[Report]:
+    def add_labels(self, ids: Ints, labels: Ints) -> Step:
+        return Step(revisions=list(self._deliver(self._join.add_labels(ids, labels))))
+
+    def release(self, watermark: float, now: float) -> Step:
         """Close the time windows that were due, and that no slower partition holds open any more."""
-        if not self.span:
-            return []
-        before = self.clock.closable(hold, self.span, self.settings.grace_seconds)
-        due = self._open_before(before)
-        for key in dict.fromkeys(key for key, _ in due):
-            self.clock.mark_closed(key)
-        return [self.close(self.streams.by_name[segment], key) for key, segment in due]
+        return self._judge(self._windower.release(watermark), now)
 
-    def advance(self, elapsed: float) -> list[Report]:
+    def advance(self, elapsed: float, now: float) -> Step:
         """Let running time pass: close windows that have waited too long, and expire idle segments."""
-        self.running += elapsed
-        # A time window may take its whole span to fill, so it gives up early only if the model is silent.
-        silent = self.running - self.streams.whole.state.fed_at >= self.settings.max_wait
-        too_old = self.running - self.settings.longest_window_gap
-        overdue = [
-            (stream, key) for stream, key, window in self.open_windows() if silent or window.opened <= too_old
-        ]
-        reports = [self.close(stream, key) for stream, key in overdue]
-        for stream in self.streams:
-            idle = self.running - stream.state.fed_at >= self.settings.segment_expiry
-            if idle and stream.segment != WHOLE and not stream.state.open:
-                self.streams.remove(stream)
-        return reports
+        step = self._judge(self._windower.advance(elapsed), now)
+        for name in self._windower.expire_segments():
+            self.streams.remove(name)
+        return step
 
-    def flush(self) -> list[Report]:
+    def flush(self, now: float) -> Step:
         """Close every open window short."""
-        return [self.close(self.streams.by_name[segment], key) for key, segment in self._open_before(inf)]
+        return self._judge(self._windower.flush(), now)
 
-    def _open_before(self, before: float) -> list[tuple[int, str]]:
-        streams = self.streams.by_name.items()
-        return sorted([(key, name) for name, stream in streams for key in stream.state.open if key < before])
+    def hand_over(self, partitions: Collection[int], now: float) -> Step:
+        """Report every record of these partitions now, so that their next owner need repeat none."""
+        closed = self._windower.close_where(lambda _, window: window.has_partition_in(partitions))
+        step = self._judge(closed, now)
+        self._lose(partitions)
+        return step
 
-    def open_windows(self) -> Iterator[tuple[Stream, int, OpenWindow]]:
-        for stream in self.streams:
-            for key, window in sorted(stream.state.open.items()):
-                yield stream, key, window
+    def abandon(self, partitions: Collection[int]) -> None:
+        """Forget the unreported records of these partitions, which another worker has read or will read."""
+        self._windower.discard_partitions(partitions)
+        self._lose(partitions)
 
-    def close(self, stream: Stream, key: int) -> Report:
-        return self._judge(stream, stream.state.open.pop(key))
+    def oldest_open_offsets(self) -> dict[int, int]:
+        """By partition, the first record that some report still lacks. No commit may pass it."""
+        return dict(self._windower.oldest_offsets())
 
-    def _judge(self, stream: Stream, window: OpenWindow) -> Report:
-        records = window.records()
+    def parts(self) -> dict[str, Part]:
+        """The state, for `restore`."""
+        basis = {"basis": Part(self._basis())}
+        return basis | self._windower.parts() | self.streams.parts() | self._join.parts()
+
+    def restore(self, saved: Saved, now: float) -> Step:
+        """Continue a new engine from saved parts.
+
+        Under a new reference or window the evidence starts afresh, but window numbers go on and open
+        records are kept. Those that fit no new window close short.
+        """
+        before, basis = unpack(saved["basis"], _Basis), self._basis()
+        self._windower.restore(saved, same_window=before.window == basis.window)
+        self.streams.restore(saved)
+        if before.classes == basis.classes:
+            self._join.restore(saved)
+            return Step() if before == basis else self._start_afresh(before, basis, now)
+        unreadable = sum(each.window.size for each in self._windower.flush() if each.segment == WHOLE)
+        step = self._start_afresh(before, basis, now)
+        step.drops = {"classes_changed": unreadable} if unreadable else {}
+        return step
+
+    def _start_afresh(self, before: _Basis, basis: _Basis, now: float) -> Step:
+        segments = {stream.segment for stream in self.streams}
+        obsolete = segments - {WHOLE} if before.segment_by != basis.segment_by else set()
+        cut_short = segments if before.window != basis.window else obsolete
+        for name in segments:
+            self.streams.to_change(name).forget()
+        step = self._judge(self._windower.close_where(lambda name, _: name in cut_short), now)
+        for name in cut_short:
+            self.streams.to_change(name).forget()
+        for name in obsolete:
+            self._windower.segments.remove(name)
+            self.streams.remove(name)
+        return step
+
+    def _basis(self) -> _Basis:
+        settings = self.settings
+        method = json.encode([self.reference.fingerprint, settings.quantifier, settings.quantifier_options])
+        return _Basis(self.reference.classes, settings.window, self.segment_by, method.decode())
+
+    def _judge(self, closed: list[ClosedWindow], now: float) -> Step:
+        step = Step()
+        if not closed:
+            return step
         with one_blas_thread:
-            closed = stream.close(records, self.now)
-        self.labels.expect(stream, closed.outcome, records.ids, closed.top)
-        if self._delayed:
-            self._delayed.after_window(stream, closed.with_own_labels)
-        return closed.report
+            for segment, window in closed:
+                stream, records = self.streams.to_change(segment), window.records()
+                judged = stream.judge(records, now)
+                step.reports.append(judged.report)
+                if records.ids is not None:
+                    step.revisions += self._await_labels(stream, judged, records.ids)
+                if self._delayed and (due := self._delayed.after_window(segment, judged.with_own_labels)):
+                    stream.learn(due)
+        return step
 
-    def _update_by_time(self, batch: Batch, numbers: Ints | None, span: float, hold: float) -> list[Report]:
-        assert batch.times is not None
-        clock, wild = self.clock.read(batch.times)
-        keys = (batch.times // span).astype(np.int64)
-        reports: list[Report] = []
-        for stretch, more_due in self.clock.stretches(clock, span, self.settings.grace_seconds):
-            sound = np.flatnonzero(~wild[stretch]) + stretch.start
-            self.dropped["future_timestamp"] += stretch.stop - stretch.start - len(sound)
-            for key, among in groups(keys[sound]):
-                rows = sound[among]
-                if self.clock.is_late(key):
-                    self.dropped["late"] += len(rows)
-                else:
-                    reports += self._add(key, batch[rows], None if numbers is None else numbers[rows])
-            if more_due:
-                reports += self.release(hold)
-        return reports + self._bound_memory()
+    def _await_labels(self, stream: Stream, judged: Judged, ids: Ints) -> list[Revision]:
+        of_segment, window = stream.segment != WHOLE, judged.unlabelled
+        if (so_far := self._join.records_so_far(of_segment)) is None:
+            return []
+        window.expires = so_far + len(ids) + self._join.retention
+        stream.await_labels(window, so_far)
+        early = self._join.add_records(of_segment, stream.state.number, window.window, ids, judged.top)
+        return list(self._deliver(early))
 
-    def _add(self, key: int, batch: Batch, numbers: Ints | None) -> list[Report]:
-        full = list(self._fill(self.streams.whole, key, batch))
-        if numbers is not None:
-            for number, rows in groups(numbers):
-                if number != NO_STREAM:
-                    filled = self._fill(self.streams.by_number[number], key, batch[rows])
-                    full += [(int(rows[last]), stream, window) for last, stream, window in filled]
-            full.sort(key=lambda each: each[0])  # in the order that they filled, however batches were cut
-        return [self._judge(stream, window) for _, stream, window in full]
+    def _deliver(self, matches: list[Matched]) -> Iterator[Revision]:
+        for number, window, labels, top in matches:
+            if (segment := self.streams.segment_of(number)) is None:
+                continue
+            if revision := self.streams.to_change(segment).add_labels(window, labels, top):
+                yield revision
 
-    def _fill(self, stream: Stream, key: int, batch: Batch) -> Iterator[tuple[int, Stream, OpenWindow]]:
-        """Takes out each window that fills, with the row that filled it."""
-        state, start, count = stream.state, 0, len(batch)
-        state.fed_at = self.running
-        stream.revision += 1
-        while start < count:
-            window = state.open.get(key) or state.open.setdefault(key, OpenWindow(self.running))
-            end = min(count, start + self.capacity - window.size)
-            window.add(batch if end - start == count else batch[start:end])
-            if window.size >= self.capacity:
-                yield end - 1, stream, state.open.pop(key)
-            start = end
-
-    def _bound_memory(self) -> list[Report]:
-        """Past the limit, the oldest time windows close short. Their spans stay open to more records."""
-        windows = self.streams.whole.state.open
-        excess = sum(window.size for window in windows.values()) - 2 * self.capacity
-        reports = []
-        while excess > 0 or len(windows) > _MOST_OPEN_WINDOWS:
-            key = min(windows)
-            excess -= windows[key].size
-            reports += [self.close(stream, key) for stream in self.streams if key in stream.state.open]
-        return reports
+    def _lose(self, partitions: Collection[int]) -> None:
+        for stream in self.streams:
+            if stream.state.partitions.intersection(partitions):
+                self.streams.to_change(stream.segment).lose_partitions(partitions)

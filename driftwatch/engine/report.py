@@ -1,7 +1,10 @@
 """What is said about one closed window."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
+
+if TYPE_CHECKING:
+    from driftwatch.arrays import Floats
 
 Shares = dict[str, float]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,6 +38,10 @@ class Report(TypedDict):
     precision: dict[str, float | None]
     recall: dict[str, float | None]
     weights: Shares
+
+
+def by_class(classes: list[str], values: "Floats") -> Shares:
+    return dict(zip(classes, values.tolist(), strict=True))
 
 
 def iso_time(seconds: float) -> str:

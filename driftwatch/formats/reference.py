@@ -10,7 +10,7 @@ import numpy as np
 from driftwatch import limits
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL, Segments, concatenate
-from driftwatch.engine.reference import Reference, check_classes
+from driftwatch.engine.reference.reference import Reference, check_classes
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk, Columns
 from driftwatch.formats.classes import in_label_order, loosely, spelling

@@ -5,12 +5,12 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from driftwatch import limits
-from driftwatch.engine.backtest import reference_windows
-from driftwatch.engine.interval import score_interval
-from driftwatch.engine.profile import Profile
-from driftwatch.engine.reference import Reference
+from driftwatch.engine.alerts.shift import HORIZONS
+from driftwatch.engine.estimate.interval import score_interval
+from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.reference.backtest import reference_windows
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.engine.shift import HORIZONS
 from driftwatch.errors import InputError
 from driftwatch.preflight import trials
 
@@ -48,7 +48,7 @@ def examine(reference: Reference, settings: Settings) -> Findings:
     window = _typical_window(reference, settings)
     fitted, held_out = trials.halves(reference)
     try:
-        profile = Profile(reference, settings)
+        whole = FittedReference(reference, settings)
         calibration = trials.calibration(fitted, held_out, settings)
     except InputError as error:
         return {
@@ -63,11 +63,11 @@ def examine(reference: Reference, settings: Settings) -> Findings:
         "window_records": window,
         "calibration": calibration,
         "quantifier_errors": trials.errors_under_shift(fitted, held_out, settings, window),
-        "classes": _by_class(reference, profile, window),
+        "classes": _by_class(reference, whole, window),
         "backtest": trials.replay_later_half(reference, settings) if dated else None,
     }
     quantifier = _best_quantifier(findings["quantifier_errors"], settings.quantifier)
-    better_window = settings.window if settings.span else _sufficient_window(profile, window)
+    better_window = settings.window if settings.span else _sufficient_window(whole, window)
     findings["settings"] = {"window": better_window, "quantifier": quantifier}
     _judge(findings, quantifier)
     return findings
@@ -84,20 +84,21 @@ def _typical_window(reference: Reference, settings: Settings) -> int:
     return int(np.median(np.unique(times // settings.span, return_counts=True)[1]))
 
 
-def _by_class(reference: Reference, profile: Profile, window: int) -> dict[str, ClassFindings]:
-    baseline, lens, rule = profile.baseline, profile.unmixer.at_baseline, profile.rule
-    doubt = lens.noise(baseline, window) + profile.backtest.miss * profile.spans_covariate_shift
+def _by_class(reference: Reference, whole: FittedReference, window: int) -> dict[str, ClassFindings]:
+    baseline, unmixing, rule = whole.baseline, whole.estimator.unmixer.at_baseline, whole.rule
+    drift = whole.estimator.drift_variance
+    doubt = unmixing.noise(baseline, window) + (0 if drift is None else drift)
     lower, upper = score_interval(baseline, doubt, window)
     detectable = rule.detectable(window)
     # Longer horizons gain less and less: take the first that is within a tenth of the best.
     enough = (detectable <= 1.1 * detectable.min(axis=0)).argmax(axis=0)
     return {
         name: {
-            "rows": int(profile.unmixer.counts[k]),
+            "rows": int(whole.estimator.unmixer.counts[k]),
             "baseline": float(baseline[k]),
             "interval_width": float(min(1, upper[k]) - max(0, lower[k])),
             "tolerance": float(rule.tolerance[k]),
-            "ordinary_swing": float(np.sqrt(profile.backtest.swing[k])),
+            "ordinary_swing": float(np.sqrt(whole.backtest.swing[k])),
             "detectable_in_one_window": float(detectable[0, k]),
             "smallest_detectable": float(detectable[enough[k], k]),
             "windows_to_detect_smallest": int(HORIZONS[enough[k]]),
@@ -115,9 +116,9 @@ def _best_quantifier(errors: dict[str, float | None], current: str) -> str:
     )
 
 
-def _sufficient_window(profile: Profile, window: int) -> int:
+def _sufficient_window(whole: FittedReference, window: int) -> int:
     """The user's window if it shows twice the tolerance in time, else the least that does or nearly can."""
-    rule, row = profile.rule, HORIZONS.tolist().index(_PATIENCE)
+    rule, row = whole.rule, HORIZONS.tolist().index(_PATIENCE)
     sizes = [
         window,
         *(size for size in _WINDOWS if window < size <= limits.window_records(len(rule.variance))),

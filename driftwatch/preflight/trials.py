@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from math import inf
 from typing import TypedDict
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import Batch, groups
 from driftwatch.engine.engine import Engine
-from driftwatch.engine.profile import Profile
-from driftwatch.engine.reading import read
-from driftwatch.engine.reference import Reference
+from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 from driftwatch.errors import InputError
 from driftwatch.quantifiers.catalog import OPTIONS
@@ -56,7 +56,7 @@ def halves(reference: Reference) -> tuple[Reference, Reference]:
 
 def calibration(fitted: Reference, held_out: Reference, settings: Settings) -> Calibration:
     scores, labels = held_out.scores, held_out.labels
-    calibrated = Profile(fitted, settings).calibration.apply(scores.T)
+    calibrated = FittedReference(fitted, settings).estimator.calibration.apply(scores.T)
     return {
         "accuracy": float(np.mean(scores.argmax(axis=0) == labels)),
         "mean_confidence": float(scores.max(axis=0).mean()),
@@ -88,10 +88,10 @@ def errors_under_shift(
         options = settings.quantifier_options if name == settings.quantifier else {}
         try:
             with warnings.catch_warnings(action="ignore"):
-                profile = Profile(
+                estimator = FittedReference(
                     fitted, settings.model_copy(update={"quantifier": name, "quantifier_options": options})
-                )
-                misses = [read(profile, each.scores, None).shares - each.baseline for each in windows]
+                ).estimator
+                misses = [estimator.estimate(each.scores, None).shares - each.baseline for each in windows]
             errors[name] = float(np.abs(misses).mean())
         except InputError:
             errors[name] = None
@@ -108,7 +108,8 @@ def replay_later_half(reference: Reference, settings: Settings) -> Replayed | No
         engine = Engine(earlier, settings)
     except InputError:  # as when a class is missing from the earlier half
         return None
-    reports = engine.update(Batch(later.scores, later.times, later.labels)) or engine.flush()
+    reports = engine.update(Batch(later.scores, later.times, later.labels), None, inf).reports
+    reports = reports or engine.flush(inf).reports
     actual, estimate, lower, upper, baseline = (
         np.array([list((report[key] or {}).values()) for report in reports])
         for key in ("actual", "prevalence", "lower", "upper", "baseline")

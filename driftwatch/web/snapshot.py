@@ -49,7 +49,7 @@ class SourceView:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LastAttempt:
     """Of the latest checkpoint or reload."""
 
     error: str | None
@@ -62,5 +62,5 @@ class Snapshot:
     streams: Sequence[StreamView]
     sources: Sequence[SourceView]
     unrouted: Mapping[str, int]
-    checkpoint: Outcome
-    reload: Outcome
+    checkpoint: LastAttempt
+    reload: LastAttempt

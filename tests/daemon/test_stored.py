@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 
 from driftwatch import Monitor
-from driftwatch.engine.state import FORMAT_VERSION
+from driftwatch.engine.checkpoint.migrations import FORMAT_VERSION
 from tests.support.daemon import Daemon
 from tests.support.model import MARCH, STORM, records, reference_rows, scores, write
 from tests.support.servers import wait_for
 
 STORED = Path(__file__).parent / "stored"
-FORMATS = [f"format-{number}" for number in range(1, FORMAT_VERSION + 1)]
+FORMATS = sorted(folder.name for folder in STORED.iterdir())
 ROWS = [row | {"id": index} for index, row in enumerate(records(STORM, 400, start=MARCH, region="eu"))]
 LABELS = [{"id": index, "label": "ok"} for index in range(400)]
 
@@ -85,4 +85,4 @@ def test_a_monitors_state(name):
 
 
 if __name__ == "__main__":
-    store(STORED / FORMATS[-1])
+    store(STORED / f"format-{FORMAT_VERSION}")

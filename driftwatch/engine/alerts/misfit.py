@@ -11,8 +11,8 @@ from scipy.special import chdtrc
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import groups
-from driftwatch.engine.shift import FEWEST_RECORDS
-from driftwatch.engine.unmixing import Lens
+from driftwatch.engine.estimate.unmixing import UnmixingMap
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, WindowEstimate
 
 _BINS_OF_A_CLASS = 6
 _MOST_BINS = 24  # with more, the classes' bins are pooled by rank
@@ -30,6 +30,10 @@ class MisfitState(Struct):
     windows_left: int = 0
     failures: float = 0.0  # recent ones count in full, old ones fade
 
+    @property
+    def is_flagged(self) -> bool:
+        return self.windows_left > 0
+
     def update(self, p_value: float) -> None:
         """On at once, and off only after several windows in a row fit well: more, if it keeps coming back."""
         self.failures = _FADING * self.failures + (p_value < _RAISE_BELOW)
@@ -42,7 +46,9 @@ class MisfitState(Struct):
 
 
 class MisfitTest:
-    def __init__(self, top: Ints, confidence: Floats, labels: Ints, unmixed: Floats, lens: Lens) -> None:
+    def __init__(
+        self, top: Ints, confidence: Floats, labels: Ints, unmixed: Floats, unmixing: UnmixingMap
+    ) -> None:
         classes = len(unmixed)
         cuts = [_cuts(confidence[top == k]) for k in range(classes)]
         ranks = np.array([each.searchsorted(np.arange(_STEPS + 1)) for each in cuts])
@@ -64,16 +70,16 @@ class MisfitTest:
                 residuals[bins[rows], np.arange(len(rows))] += 1
                 scatter[k] += residuals.dot(residuals.T)
         self.covariances = scatter.reshape(classes, -1) / self.rows[:, None]
-        self.lens = lens
+        self.unmixing = unmixing
 
-    def p_value(self, top: Ints, confidence: Floats, unmixed_mean: Floats, shares: Floats) -> float:
-        records = len(top)
+    def p_value(self, estimate: WindowEstimate) -> float:
+        records, unmixed_mean, shares = estimate.records, estimate.unmixed_mean, estimate.debiased
         if records < FEWEST_RECORDS:
             return 1.0
         weights = shares * (1 / records + shares / self.rows)
         if min(unmixed_mean.tolist()) < 0 and self._impossible(unmixed_mean, weights):
             return 0.0
-        counts = np.bincount(self._bins(top, confidence), minlength=self.bins)
+        counts = np.bincount(self._bins(estimate.top, estimate.confidence), minlength=self.bins)
         residual = counts / records - self.profiles.dot(unmixed_mean)
         covariance = weights.dot(self.covariances)
         # Some of the observed difference goes into the variance, which tames the tails of sparse bins.
@@ -87,7 +93,7 @@ class MisfitTest:
 
     def _impossible(self, unmixed_mean: Floats, weights: Floats) -> bool:
         """Whether only a negative share explains the window."""
-        errors = np.sqrt(self.lens.within.dot(weights))
+        errors = np.sqrt(self.unmixing.within.dot(weights))
         return bool((unmixed_mean < -_IMPOSSIBLE * errors - 0.01).any())
 
 

@@ -2,56 +2,59 @@
 
 import numpy as np
 
-from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.backtest import backtest, reference_windows
+from driftwatch.arrays import Floats
+from driftwatch.engine.alerts.misfit import MisfitTest
+from driftwatch.engine.alerts.shift import ShiftRule
 from driftwatch.engine.batch import top_class
-from driftwatch.engine.hits import unclaimed_hits
-from driftwatch.engine.misfit import MisfitTest
-from driftwatch.engine.reference import Reference
+from driftwatch.engine.estimate.accuracy import unclaimed_hits
+from driftwatch.engine.estimate.unmixing import Unmixer
+from driftwatch.engine.estimate.window_estimate import Estimator
+from driftwatch.engine.reference.backtest import backtest, reference_windows
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.engine.shift import ShiftRule
-from driftwatch.engine.unmixing import Unmixer
 from driftwatch.errors import InputError
 from driftwatch.quantifiers.calibration import fit_calibration
 from driftwatch.quantifiers.catalog import fit_method
 from driftwatch.quantifiers.emq import FittedEMQ
 
 
-class Profile:
+class FittedReference:
     def __init__(self, reference: Reference, settings: Settings) -> None:
         scores, labels = reference.scores, reference.labels
         options = settings.method_options()
         try:
-            self.quantifier = fit_method(
+            quantifier = fit_method(
                 settings.quantifier, scores.T, labels, classes=reference.classes, **options
             )
-            own = self.quantifier.calibration if isinstance(self.quantifier, FittedEMQ) else None
-            self.calibration = own or fit_calibration("bcts", scores.T, labels)
+            own = quantifier.calibration if isinstance(quantifier, FittedEMQ) else None
+            calibration = own or fit_calibration("bcts", scores.T, labels)
         except ValueError as error:
             raise InputError(str(error)) from None
-        self.spans_covariate_shift = settings.assume == "any"
         self.baseline = reference.baseline
-        calibrated = self.calibration.apply(scores.T)
-        self.unmixer = Unmixer(calibrated, labels, self.baseline)
-        lens = self.unmixer.at_baseline
-        unmixed = lens.each(calibrated, lens.normalisers(calibrated))
+        calibrated = calibration.apply(scores.T)
+        unmixer = Unmixer(calibrated, labels, self.baseline)
+        unmixing = unmixer.at_baseline
+        unmixed = unmixing.each(calibrated, unmixing.normalisers(calibrated))
         top, confidence = top_class(scores)
-        self.misfit = MisfitTest(top, confidence, labels, unmixed, lens)
         self.backtest = backtest(reference_windows(reference.times, settings), unmixed, calibrated, labels)
-        self.rule = self._rule(reference, unmixed, labels, settings)
+        drift_variance = self.backtest.miss if settings.assume == "any" else None
+        self.estimator = Estimator(quantifier, calibration, unmixer, self.baseline, drift_variance)
+        self.misfit = MisfitTest(top, confidence, labels, unmixed, unmixing)
+        self.rule = self._rule(reference, unmixed, settings)
         self.unclaimed_hits = unclaimed_hits(calibrated, top, labels)
         self.confidence_spread = float(confidence.std())
         self.error_spread = float((top != labels).std())
 
-    def _rule(self, reference: Reference, unmixed: Floats, labels: Ints, settings: Settings) -> ShiftRule:
-        lens, anchor = self.unmixer.at_baseline, self.unmixer.anchor
-        variance = lens.within.dot(anchor) + anchor * (1 - anchor).clip(anchor.min())
+    def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
+        unmixer, labels = self.estimator.unmixer, reference.labels
+        unmixing, anchor = unmixer.at_baseline, unmixer.anchor
+        variance = unmixing.within.dot(anchor) + anchor * (1 - anchor).clip(anchor.min())
         centred = unmixed - self.baseline[:, None]
-        skew = (centred * centred * centred).dot(lens.weights[labels]) / len(labels) / variance**1.5
+        skew = (centred * centred * centred).dot(unmixing.weights[labels]) / len(labels) / variance**1.5
         if reference.sampled_rows:
             rows = np.full(len(anchor), float(reference.sampled_rows))
         else:  # the shares are given, so only the error within each class is left
-            rows = variance / lens.reference_error.dot(anchor**2)
+            rows = variance / unmixing.reference_error.dot(anchor**2)
         if settings.tolerance is None:
             swing = self.backtest.swing
             tolerance = np.maximum(

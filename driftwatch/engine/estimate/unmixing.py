@@ -14,11 +14,11 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError
 
 _CACHED_VALUES = 200_000
-_ROWS_FOR_A_LENS = 20_000  # of each class; more would slow a window down and gain nothing
+_ROWS_FOR_A_MAP = 20_000  # of each class; more would slow a window down and gain nothing
 
 
 @dataclass(frozen=True, eq=False)
-class Lens:
+class UnmixingMap:
     """The map from calibrated posteriors to s, for one anchor."""
 
     weights: Floats  # anchor / the reference's shares
@@ -47,26 +47,26 @@ class Unmixer:
         # No anchor share may be 0, or that class's records would all look alike.
         self.anchor = np.maximum(baseline, 0.5 / len(labels))
         self.by_class = [calibrated[:, labels == k] for k in range(len(calibrated))]
-        self.at_baseline = self._lens(self.anchor, self.by_class)
+        self.at_baseline = self._map(self.anchor, self.by_class)
         self._thinned = [
-            np.ascontiguousarray(rows[:, :: -(-rows.shape[1] // _ROWS_FOR_A_LENS)]) for rows in self.by_class
+            np.ascontiguousarray(rows[:, :: -(-rows.shape[1] // _ROWS_FOR_A_MAP)]) for rows in self.by_class
         ]
-        self._on_grid = lru_cache(max(2, _CACHED_VALUES // len(calibrated) ** 2))(self._lens_on_grid)
+        self._on_grid = lru_cache(max(2, _CACHED_VALUES // len(calibrated) ** 2))(self._map_on_grid)
 
-    def near(self, shares: Floats, records: int) -> Lens:
-        """A lens anchored near these shares, on a grid, since each costs a pass over the reference."""
+    def near(self, shares: Floats, records: int) -> UnmixingMap:
+        """A map anchored near these shares, on a grid, since each costs a pass over the reference."""
         caution = min(0.5, 0.02 + 10 * len(shares) / records)
         steps = np.log2(caution + (1 - caution) * shares / self.anchor).astype(np.int8)
         return self._on_grid(steps.tobytes()) if steps.any() else self.at_baseline
 
-    def _lens_on_grid(self, steps: bytes) -> Lens:
+    def _map_on_grid(self, steps: bytes) -> UnmixingMap:
         exponents = np.frombuffer(steps, np.int8)
         try:
-            return self._lens(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), self._thinned)
+            return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), self._thinned)
         except InputError:
             return self.at_baseline
 
-    def _lens(self, anchor: Floats, by_class: list[Floats]) -> Lens:
+    def _map(self, anchor: Floats, by_class: list[Floats]) -> UnmixingMap:
         weights = anchor / self.prior
         corrected = [rows / weights.dot(rows) for rows in by_class]
         means = np.column_stack([rows.sum(axis=1) / rows.shape[1] for rows in corrected])
@@ -82,7 +82,7 @@ class Unmixer:
         # Half an imagined misclassified row in each class: five clean rows do not prove a perfect model.
         imagined = np.maximum(identity, 1 / (len(counts) - 1)) / 2
         within = (np.maximum(squares - counts * identity, 0) + imagined) / np.maximum(counts - 1, 1)
-        return Lens(weights, matrix, within, within / counts)
+        return UnmixingMap(weights, matrix, within, within / counts)
 
 
 def onto_simplex(shares: Floats) -> Floats:

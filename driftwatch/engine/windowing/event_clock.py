@@ -1,4 +1,4 @@
-"""Open windows, and the event clock that closes those that go by time."""
+"""When a time window may close."""
 
 from collections.abc import Iterator
 
@@ -7,32 +7,11 @@ from msgspec import Struct, field
 from numpy.lib.stride_tricks import sliding_window_view
 
 from driftwatch.arrays import Bools, Floats
-from driftwatch.engine.batch import Batch, concatenate
+from driftwatch.engine.batch import WILDLY_OFF
 
-_MOST_PIECES = 64
 _VOTERS = 5  # the clock is the median of this many latest timestamps, so two wild ones cannot move it
-_WILD = 5 * 365 * 86400.0  # this far ahead of the clock is an error, not a gap in the traffic
 _REMEMBERED = 256
 NEVER = -(2**62)
-
-
-class OpenWindow(Struct):
-    opened: float  # running time
-    pieces: list[Batch] = []
-    size: int = 0
-
-    def add(self, batch: Batch) -> None:
-        self.pieces.append(batch)
-        self.size += len(batch)
-        # Merge the small recent pieces, but leave a large head alone so that filling stays linear.
-        if len(self.pieces) > _MOST_PIECES:
-            keep = sum(len(piece) * _MOST_PIECES > self.size for piece in self.pieces[: _MOST_PIECES // 2])
-            self.pieces[keep:] = [concatenate(self.pieces[keep:])]
-
-    def records(self) -> Batch:
-        if len(self.pieces) > 1 or self.pieces[0].scores.base is not None:
-            self.pieces = [concatenate(self.pieces)]
-        return self.pieces[0]
 
 
 class EventClock(Struct):
@@ -49,7 +28,7 @@ class EventClock(Struct):
         history = np.concatenate([blank, self.recent, times])
         self.recent = history[1 - _VOTERS :].tolist()
         clock = np.sort(sliding_window_view(history, _VOTERS))[:, _VOTERS // 2]
-        return clock, (times - _WILD > clock) & (clock > -np.inf)
+        return clock, (times - WILDLY_OFF > clock) & (clock > -np.inf)
 
     def stretches(self, clock: Floats, span: float, grace: float) -> Iterator[tuple[slice, bool]]:
         """Cut the records after each one that makes more windows due, and say whether it did."""
@@ -77,16 +56,3 @@ class EventClock(Struct):
 
     def mark_closed(self, key: int) -> None:
         self.closed = [*self.closed[1 - _REMEMBERED :], key]
-
-
-def time_range(times: Floats | None) -> tuple[float, float] | None:
-    """The first and last time among the records, wild ones aside."""
-    if times is None:
-        return None
-    first, last = float(np.fmin.reduce(times)), float(np.fmax.reduce(times))
-    if last - first > _WILD:
-        low, high = np.nanquantile(times, [0.25, 0.75], method="nearest")
-        margin = _WILD + 3 * (high - low)
-        times = times[(times >= low - margin) & (times <= high + margin)]
-        first, last = float(times.min()), float(times.max())
-    return None if first != first else (first, last)

@@ -12,9 +12,9 @@ from msgspec import Struct
 from scipy.special import ndtr, ndtri
 
 from driftwatch.arrays import Floats
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
 
 HORIZONS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64])  # windows
-FEWEST_RECORDS = 30  # to judge by
 _MEMORY = int(HORIZONS[-1])
 _SUMS = (np.arange(_MEMORY) < HORIZONS[:, None]).astype(float)
 # Alerting windows for each test that passes its threshold by chance, fitted by simulation. A horizon

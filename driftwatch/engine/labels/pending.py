@@ -1,4 +1,4 @@
-"""Joining late labels to records by id. Either may come first.
+"""Records that wait for their labels, and labels that wait for their records, by id.
 
 Each label is used once, on the oldest record of its id that has none yet.
 """
@@ -16,7 +16,7 @@ _PAGE = 32_768  # entries. A page is the unit that is searched, saved and forgot
 class Page(Struct):
     ids: list[Ints]
     values: list[Ints]
-    end: int  # how many entries the pool had been given when this page was last added to
+    end: int  # how many entries had been given when this page was last added to
     room: int = _PAGE
     ordered: bool = False  # pages are sorted on first search, so ids cost little until labels come
     revision: int = 0
@@ -29,7 +29,7 @@ class Page(Struct):
             self.ordered = True
 
 
-class Pool:
+class PendingById:
     """The latest `retention` entries, each an id with a value, from which matches are taken out."""
 
     def __init__(self, retention: int) -> None:
@@ -90,12 +90,12 @@ def _repeats(ordered: Ints) -> Ints:
     return np.arange(len(ordered)) - ordered.searchsorted(ordered)
 
 
-class Ledger:
+class IdMatcher:
     """Records that wait for labels, and labels that wait for their record's window to close."""
 
     def __init__(self, retention: int) -> None:
-        self.records = Pool(retention)
-        self.labels = Pool(retention)
+        self.records = PendingById(retention)
+        self.labels = PendingById(retention)
 
     def add_records(self, ids: Ints, tickets: Ints) -> tuple[Ints, Ints]:
         """The tickets whose labels had already come, and those labels."""

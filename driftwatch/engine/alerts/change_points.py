@@ -1,29 +1,14 @@
 """Change points in a signal, by river's ADWIN."""
 
-import sys
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from driftwatch.arrays import Floats
 
 _REMEMBERED = 256
-
-
-@cache
-def _adwin_class() -> Any:
-    """Without running river.drift's __init__, whose other detectors take a second and 50 MB to import."""
-    if "river.drift" in sys.modules or (package := find_spec("river.drift")) is None:
-        return import_module("river.drift").ADWIN
-    sys.modules[package.name] = module_from_spec(package)
-    try:
-        return import_module("river.drift.adwin").ADWIN
-    finally:
-        del sys.modules[package.name]
 
 
 class ChangeHistory(Struct):
@@ -34,6 +19,11 @@ class ChangeHistory(Struct):
     count: int = 0
 
 
+class ChangeHistories(Struct):
+    confidence: ChangeHistory = field(default_factory=ChangeHistory)
+    errors: ChangeHistory = field(default_factory=ChangeHistory)
+
+
 class ChangeDetector:
     def __init__(self, history: ChangeHistory, spread: float, block: int) -> None:
         self.history, self.block = history, block
@@ -41,9 +31,15 @@ class ChangeDetector:
         # ignores the variance, so they are scaled to the unit variance at which that term is small.
         self.scale = 1 / (max(spread, 0.01) * block**0.5)
         self.changes = 0
-        self.adwin = _adwin_class()(clock=4)
-        for value in history.blocks:
-            self.adwin.update(value)
+
+    @cached_property
+    def adwin(self) -> Any:
+        from river.drift import ADWIN  # takes a second to import, which start-up need not wait for
+
+        adwin = ADWIN(clock=4)
+        for value in self.history.blocks:
+            adwin.update(value)
+        return adwin
 
     def add(self, values: Floats) -> None:
         history = self.history

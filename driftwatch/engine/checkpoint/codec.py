@@ -1,12 +1,20 @@
 """The engine's state as bytes: MessagePack, with arrays as raw little-endian numbers. No pickle."""
 
-from typing import Any, TypeVar, get_origin
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar, get_origin
 
 import numpy as np
 from msgspec import msgpack
 
-FORMAT_VERSION = 1  # of everything that is stored. A change needs a migration, and a test of it.
 T = TypeVar("T")
+Saved = Mapping[str, bytes]  # packed parts, by name
+
+
+class Part(NamedTuple):
+    """State comes in named parts, so that a store can write only those that changed."""
+
+    state: object
+    revision: int = 0  # a part is unchanged while it is the same object at the same revision
 
 
 def _from_array(array: np.ndarray[Any, Any]) -> tuple[str, tuple[int, ...], memoryview]:
@@ -25,3 +33,10 @@ def pack(state: object) -> bytes:
 
 def unpack(data: bytes, kind: type[T]) -> T:
     return msgpack.decode(data, type=kind, dec_hook=_to_array)
+
+
+def unpack_all(saved: Saved, prefix: str, kind: type[T]) -> Iterator[tuple[str, T]]:
+    """The parts whose names start with `prefix`, each with the rest of its name."""
+    for name, data in saved.items():
+        if name.startswith(prefix):
+            yield name.removeprefix(prefix), unpack(data, kind)

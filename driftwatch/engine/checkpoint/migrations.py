@@ -1,0 +1,69 @@
+"""From one model's saved parts in any released format to today's.
+
+A step works on plain dicts and lists, never on the engine's classes, so it stays right as they change.
+A new field with a default needs no step.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import msgpack
+
+from driftwatch.engine.checkpoint.codec import Saved
+
+FORMAT_VERSION = 2  # of everything that is stored
+Plain = dict[str, Any]
+
+
+def migrate(saved: Saved, version: int) -> Saved:
+    if version == FORMAT_VERSION:
+        return saved
+    parts = {name: msgpack.decode(data) for name, data in saved.items()}
+    for each in range(version, FORMAT_VERSION):
+        parts = _STEP_FROM[each](parts)
+    return {name: msgpack.encode(part) for name, part in parts.items()}
+
+
+def _from_format_1(old: Plain) -> Plain:
+    """Format 1 kept a stream's open windows and all its memory in one part."""
+    head = old["head"]
+    streams = {name.removeprefix("stream/"): part for name, part in old.items() if name.startswith("stream/")}
+    new = {name: part for name, part in old.items() if name.startswith("pool/")}
+    new["basis"] = head["basis"]
+    new["streams"] = {"enrolled": head["enrolled"]}
+    new["windowing"] = {"clock": head["clock"], "running": head["running"], "segments": {}}
+    for segment, stream in streams.items():
+        new[f"stream/{segment}"] = _stream_from_format_1(stream)
+        opened = {key: window["opened"] for key, window in stream["open"].items()}
+        new["windowing"]["segments"][segment] = {"fed_at": stream["fed_at"], "opened": opened}
+        for key, window in stream["open"].items():
+            first_row = 0
+            for piece in window["pieces"]:
+                piece["partitions"] = piece.pop("lanes")
+                new[f"open/{key}/{first_row}/{segment}"] = piece
+                _, (_, records), _ = piece["scores"]  # an array is its type, shape and bytes
+                first_row += records
+    return new
+
+
+def _stream_from_format_1(stream: Plain) -> Plain:
+    old = stream["memory"]
+    latest = {"report": old["latest"], "closed_at": old["closed_at"], "ended_at": old["ended_at"]}
+    memory = {
+        "evidence": old["evidence"],
+        "misfit": old["misfit"],
+        "change_points": {"confidence": old["confidence"], "errors": old["errors"]},
+        "labels": {"awaiting": old["awaiting"], "learnt": old["taught"]},
+        "scores": {"errors": old["scores"], "actual": old["actual"]},
+        "warm_start": old["warm_start"],
+        "latest": latest if old["latest"] else None,
+    }
+    return {
+        "number": stream["number"],
+        "windows": stream["windows"],
+        "partitions": stream["lanes"],
+        "memory": memory,
+    }
+
+
+_STEP_FROM: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}

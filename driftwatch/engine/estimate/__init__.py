@@ -1,0 +1,1 @@
+"""The shares of one window, and their interval, without labels."""

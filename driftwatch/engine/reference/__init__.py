@@ -1,0 +1,1 @@
+"""The labelled rows that a stream is compared with."""

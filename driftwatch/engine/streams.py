@@ -1,0 +1,80 @@
+"""The streams of one model, each with the reference that it is read against."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import Struct
+
+from driftwatch.engine.batch import WHOLE
+from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
+from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.labels.join import STREAM_BITS
+from driftwatch.engine.reference.reference import Reference
+from driftwatch.engine.settings import Settings
+from driftwatch.engine.stream import ModelFacts, Stream, StreamState
+from driftwatch.errors import InputError
+
+
+class _SavedStreams(Struct):
+    enrolled: int
+
+
+class Streams:
+    def __init__(self, model: ModelFacts, reference: Reference, settings: Settings) -> None:
+        self._model, self._reference, self._settings = model, reference, settings
+        self._fitted = FittedReference(reference, settings)
+        self.reference_segments = reference.segment_rows(settings.max_segments)
+        self._by_segment: dict[str, Stream] = {}
+        self._segment_of: dict[int, str] = {}  # by a stream's number
+        self._revisions: Counter[str] = Counter()
+        self._enrolled = 0
+        self.enrol(WHOLE)
+
+    def __iter__(self) -> Iterator[Stream]:
+        """To look at, in the order of their names, the whole first."""
+        return iter([self._by_segment[name] for name in sorted(self._by_segment)])
+
+    def __len__(self) -> int:
+        return len(self._by_segment)
+
+    @property
+    def whole(self) -> Stream:
+        return self._by_segment[WHOLE]
+
+    def to_change(self, segment: str) -> Stream:
+        """The only way to a stream that is to be changed, so that the next checkpoint cannot miss it."""
+        self._revisions[segment] += 1
+        return self._by_segment[segment]
+
+    def segment_of(self, number: int) -> str | None:
+        return self._segment_of.get(number)
+
+    def enrol(self, segment: str) -> None:
+        self._add(segment, StreamState(self._enrolled % 2**STREAM_BITS, self._model.fresh_memory()))
+        self._enrolled += 1
+
+    def remove(self, segment: str) -> None:
+        del self._segment_of[self._by_segment.pop(segment).state.number], self._revisions[segment]
+
+    def parts(self) -> dict[str, Part]:
+        streams = self._by_segment.items()
+        parts = {f"stream/{name}": Part(stream.state, self._revisions[name]) for name, stream in streams}
+        return parts | {"streams": Part(_SavedStreams(self._enrolled))}
+
+    def restore(self, saved: Saved) -> None:
+        self._enrolled = unpack(saved["streams"], _SavedStreams).enrolled
+        self.remove(WHOLE)
+        for segment, state in unpack_all(saved, "stream/", StreamState):
+            self._add(segment, state)
+
+    def _add(self, segment: str, state: StreamState) -> None:
+        self._by_segment[segment] = Stream(self._model, segment, self._fitted_for(segment), state)
+        self._segment_of[state.number] = segment
+
+    def _fitted_for(self, segment: str) -> FittedReference:
+        if (rows := self.reference_segments.get(segment)) is None:
+            return self._fitted
+        with suppress(InputError):  # the segment's own rows may be too poor to calibrate on
+            return FittedReference(self._reference.of_segment(rows), self._settings)
+        return FittedReference(self._reference.with_baseline_of(rows), self._settings)

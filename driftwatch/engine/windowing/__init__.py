@@ -1,0 +1,1 @@
+"""Cutting records into windows, for the whole and for each segment."""
