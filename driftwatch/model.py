@@ -10,9 +10,9 @@ from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.step import Step
 from driftwatch.errors import InputError
 from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.encodings.content import open_file, read_chunks
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.reference import read_reference
-from driftwatch.sources.content import open_file, read_chunks
 
 
 def load_reference(config: ModelConfig) -> tuple[Reference, ModelConfig]:

@@ -10,9 +10,9 @@ from benchmarks.trust.alerts import moved
 from benchmarks.trust.setup import Study, matrix, monitor_of
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.report import Report
+from driftwatch.formats.encodings.content import open_file, read_chunks
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
-from driftwatch.sources.content import open_file, read_chunks
 
 DELAY = 3
 # About a day, or a season, of each. Any other stream gets the default.

@@ -15,8 +15,9 @@ from driftwatch.cli.run import config_from, exit_cleanly_while_starting, serve
 from driftwatch.daemon.loop import Daemon
 from driftwatch.daemon.plan import prepare
 from driftwatch.errors import InputError
+from driftwatch.formats.encodings.content import open_file
+from driftwatch.formats.encodings.parquet import read_parquet
 from driftwatch.formats.times import TimeReader
-from driftwatch.sources.content import open_file, parquet_chunks
 from driftwatch.sources.source import Emit, Records, Source, Status
 
 DATA = Path(__file__).parents[1] / "demo_data"
@@ -31,7 +32,7 @@ class _PacedFlights(Source):
         emit(Status(lag=0))
         started, size = time.monotonic(), max(1, round(self.pace * _STEP))
         with open_file(DATA / "stream.parquet") as file:
-            for chunk in parquet_chunks(file, "flights", lambda _: True):
+            for chunk in read_parquet(file, "flights", lambda _: True):
                 times, _ = TimeReader(None).read(chunk.table["timestamp"].combine_chunks())
                 table = chunk.table.slice(0, np.count_nonzero(times <= self.until))
                 for start in range(0, len(table), size):

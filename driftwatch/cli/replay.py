@@ -20,13 +20,13 @@ from driftwatch.engine.report import Report
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded
-from driftwatch.formats.parcels import open_chunk
+from driftwatch.formats.encodings.content import open_file, read_chunks
+from driftwatch.formats.opened_chunk import open_chunk
 from driftwatch.formats.reference import found_fields, mapping_advice
-from driftwatch.formats.responses import ENVELOPES
 from driftwatch.formats.routing import Router
+from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog
-from driftwatch.sources.content import open_file, read_chunks
 
 # These say that the file is being read the wrong way, and the few records that pass would mislead.
 _MISREAD = ("not_probabilities", "ambiguous_date")

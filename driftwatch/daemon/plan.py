@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from driftwatch.config.daemon import Config
 from driftwatch.config.sources import SourceConfig
 from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Wanted
 from driftwatch.model import Model
-from driftwatch.sources.content import Wanted
 from driftwatch.sources.opening import make_source
 from driftwatch.sources.source import Position, Source
 from driftwatch.web.server import tls_context

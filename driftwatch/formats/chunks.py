@@ -38,6 +38,7 @@ class Fault(NamedTuple):
     cause: str  # for people
 
 
+Wanted = Callable[[str], bool]  # which columns to read, where an encoding lets some be left out
 Faults = dict[int, Fault]  # by row
 Reject = tuple[int, Fault]  # with the number of its message, line or row in the chunk
 
@@ -75,7 +76,7 @@ def count_of(byte: bytes, data: bytes, end: int | None = None) -> int:
 
 @dataclass
 class Columns:
-    """Rows of a Parquet file."""
+    """Rows of a file that brings its own schema, such as Parquet."""
 
     table: "pa.Table"  # only the columns that are needed
     all_names: list[str]

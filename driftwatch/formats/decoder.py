@@ -1,4 +1,4 @@
-"""One model's records, from a parcel to a batch."""
+"""One model's records, from an opened chunk to a batch."""
 
 from dataclasses import dataclass, field
 
@@ -13,11 +13,11 @@ from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
 from driftwatch.formats.fields import SEGMENT, FieldMap
-from driftwatch.formats.parcels import Parcel
-from driftwatch.formats.responses import Unwrapper
+from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.rows import JsonShape, Rows, rows_of
 from driftwatch.formats.scores import ScoreReader
-from driftwatch.formats.serving import ServingRows
+from driftwatch.formats.serving import READERS
+from driftwatch.formats.serving.rows import ServingRows
 from driftwatch.formats.times import TimeReader
 
 
@@ -41,31 +41,33 @@ class Decoder:
             self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, *["id"] * ids]
         )
         self._label_shape = JsonShape.of(self.fields, ["id", "label"])
-        self._unwrapper = None if config.input_format == "flat" else Unwrapper(config, classes)
+        self._responses = (
+            None if config.input_format == "flat" else READERS[config.input_format](config, classes)
+        )
 
-    def predictions(self, parcel: Parcel) -> Decoded:
+    def predictions(self, opened: OpenedChunk) -> Decoded:
         rows: Rows
-        if self._unwrapper and parcel.table is None:
-            rows = ServingRows(parcel, self._unwrapper, self.fields)
+        if self._responses and opened.table is None:
+            rows = ServingRows(opened, self._responses, self.fields)
             rejects = rows.rejects
         else:
-            rows, rejects = rows_of(parcel, self._shape, self.fields)
+            rows, rejects = rows_of(opened, self._shape, self.fields)
         if not len(rows.origins):
             return self.nothing(rejects)
         if len(rows.origins) > (most := limits.SCORES_IN_MEMORY // len(self.classes)):
             huge = np.flatnonzero(np.bincount(rows.origins) > most)
             if len(huge):
-                rest = self.predictions(parcel.part(np.flatnonzero(~np.isin(parcel.origins, huge))))
+                rest = self.predictions(opened.part(np.flatnonzero(~np.isin(opened.origins, huge))))
                 fault = Fault("too_large", f"more than the limit of {most:,} records in one message")
                 rest.rejects += [(origin, fault) for origin in huge.tolist()]
                 return rest
         scores, faults = self.scores.read(rows)
         bad_labels: Faults = {}
         batch = Batch(
-            scores, self._times(rows, parcel, faults), self._labels(rows, bad_labels), self._ids(rows)
+            scores, self._times(rows, opened, faults), self._labels(rows, bad_labels), self._ids(rows)
         )
         if (
-            isinstance(chunk := parcel.chunk, Messages)
+            isinstance(chunk := opened.chunk, Messages)
             and chunk.partitions is not None
             and chunk.offsets is not None
         ):
@@ -76,9 +78,9 @@ class Decoder:
         ]
         return _without(decoded, faults)
 
-    def late_labels(self, parcel: Parcel) -> Decoded:
+    def late_labels(self, opened: OpenedChunk) -> Decoded:
         """A batch with ids and labels, and no scores."""
-        rows, rejects = rows_of(parcel, self._label_shape, self.fields)
+        rows, rejects = rows_of(opened, self._label_shape, self.fields)
         count = len(rows.origins)
         if not count:
             return self.nothing(rejects)
@@ -95,14 +97,14 @@ class Decoder:
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
 
-    def _times(self, rows: Rows, parcel: Parcel, faults: Faults) -> Floats | None:
+    def _times(self, rows: Rows, opened: OpenedChunk, faults: Faults) -> Floats | None:
         times = None
         if (column := rows.column("timestamp")) is not None:
             times, unreadable = self.times.read(column)
             faults |= unreadable | faults
         if times is None or np.isnan(times).any():
-            if isinstance(parcel.chunk, Messages) and parcel.chunk.times:
-                sent = parcel.chunk.times()[rows.origins]
+            if isinstance(opened.chunk, Messages) and opened.chunk.times:
+                sent = opened.chunk.times()[rows.origins]
                 times = sent if times is None else np.where(np.isnan(times), sent, times)
             if self.config.span:
                 undated = (

@@ -16,21 +16,21 @@ from driftwatch.formats.chunks import Chunk, Columns
 from driftwatch.formats.classes import in_label_order, loosely, spelling
 from driftwatch.formats.columns import distinct, value_at
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.documents import decode_all
+from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import SEGMENT, FieldMap
-from driftwatch.formats.parcels import Parcel, open_chunk
+from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk
 from driftwatch.formats.rows import JsonShape, Rows, nested, rows_of
 
 _plain_record = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-def found_fields(parcel: Parcel) -> list[str]:
+def found_fields(opened: OpenedChunk) -> list[str]:
     """The columns of a table, or the keys of the first JSON record."""
-    if isinstance(parcel.chunk, Columns):
-        return parcel.chunk.all_names
-    if parcel.table is not None:
-        return parcel.table.column_names
-    return list(next(iter(decode_all(parcel.payloads[:30], _plain_record).decoded), {}))
+    if isinstance(opened.chunk, Columns):
+        return opened.chunk.all_names
+    if opened.table is not None:
+        return opened.table.column_names
+    return list(next(iter(decode_all(opened.payloads[:30], _plain_record).decoded), {}))
 
 
 def mapping_advice(found: list[str]) -> str:
@@ -46,9 +46,9 @@ def mapping_advice(found: list[str]) -> str:
 def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Reference, ModelConfig]:
     """Also returns the config as the reference completes it. Errors name the file."""
     name, fields = config.reference, FieldMap(config)
-    parcels = list(_bounded((open_chunk(chunk, fields) for chunk in chunks), fields))
+    opened_chunks = list(_bounded((open_chunk(chunk, fields) for chunk in chunks), fields))
     try:
-        survey = _Survey(parcels, fields)
+        survey = _Survey(opened_chunks, fields)
         classes = config.classes or survey.classes()
         check_classes(classes)
         if survey.style == "prediction" or config.scores == "labels":
@@ -58,8 +58,8 @@ def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Refere
         raise InputError(f"{name}: {error}") from None
     if decoder.scores.logits:  # a reference may hold probabilities where the stream has logits
         decoder.scores.logits = False
-        decoder.scores.logits = any(decoder.predictions(parcel).rejects for parcel in parcels)
-    decoded = [_all_good(parcel, decoder.predictions(parcel)) for parcel in parcels]
+        decoder.scores.logits = any(decoder.predictions(opened).rejects for opened in opened_chunks)
+    decoded = [_all_good(opened, decoder.predictions(opened)) for opened in opened_chunks]
     try:
         rows = concatenate([each.batch for each in decoded])
         return Reference.of(classes, rows, _joined_segments(decoded), config.baseline), config
@@ -67,29 +67,29 @@ def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Refere
         raise InputError(f"{name}: {error}") from None
 
 
-def _bounded(parcels: Iterator[Parcel], fields: FieldMap) -> Iterator[Parcel]:
+def _bounded(opened_chunks: Iterator[OpenedChunk], fields: FieldMap) -> Iterator[OpenedChunk]:
     values = 0
-    for parcel in parcels:
-        values += len(parcel.origins) * max(2, sum(map(fields.is_known, found_fields(parcel))))
+    for opened in opened_chunks:
+        values += len(opened.origins) * max(2, sum(map(fields.is_known, found_fields(opened))))
         if values > limits.REFERENCE_SCORES:
             limit = f"{limits.REFERENCE_SCORES:,} values"
             raise InputError(
-                f"{parcel.chunk.place(0)}: a reference is limited to {limit}; use a random sample"
+                f"{opened.chunk.place(0)}: a reference is limited to {limit}; use a random sample"
             )
-        yield parcel
+        yield opened
 
 
 class _Survey:
     """What a reference's own columns and labels say about its model."""
 
-    def __init__(self, parcels: list[Parcel], fields: FieldMap) -> None:
+    def __init__(self, opened_chunks: list[OpenedChunk], fields: FieldMap) -> None:
         shape = JsonShape.of(fields, ["label", "proba", "score", "prediction", SEGMENT])
-        opened = [rows_of(parcel, shape, fields) for parcel in parcels]
-        self.rows: list[Rows] = [rows for rows, _ in opened if len(rows.origins)]
-        found = next(filter(None, map(found_fields, parcels)), [])
-        for parcel, (_, rejects) in zip(parcels, opened, strict=True) if not self.rows else ():
-            for origin, fault in parcel.rejects + rejects:
-                raise InputError(f"{fault.cause} ({parcel.chunk.place(origin)}). {mapping_advice(found)}")
+        read = [rows_of(opened, shape, fields) for opened in opened_chunks]
+        self.rows: list[Rows] = [rows for rows, _ in read if len(rows.origins)]
+        found = next(filter(None, map(found_fields, opened_chunks)), [])
+        for opened, (_, rejects) in zip(opened_chunks, read, strict=True) if not self.rows else ():
+            for origin, fault in opened.rejects + rejects:
+                raise InputError(f"{fault.cause} ({opened.chunk.place(origin)}). {mapping_advice(found)}")
         if not self.rows:
             raise InputError("it has no rows" + f". {mapping_advice(found)}" * bool(found))
         self.columns = {column: name for column in found if (name := fields.class_of(column)) is not None}
@@ -125,9 +125,9 @@ class _Survey:
         return in_label_order(set(labels.values()))
 
 
-def _all_good(parcel: Parcel, decoded: Decoded) -> Decoded:
+def _all_good(opened: OpenedChunk, decoded: Decoded) -> Decoded:
     problems = [
-        (origin, fault.cause) for origin, fault in parcel.rejects + decoded.rejects + decoded.bad_labels
+        (origin, fault.cause) for origin, fault in opened.rejects + decoded.rejects + decoded.bad_labels
     ]
     labels = decoded.batch.labels
     unlabelled = decoded.origins if labels is None else decoded.origins[labels == NO_LABEL]
@@ -137,7 +137,7 @@ def _all_good(parcel: Parcel, decoded: Decoded) -> Decoded:
     if problems:
         origin, cause = min(problems)
         more = f" ({len(problems) - 1} more rows are bad)" * (len(problems) > 1)
-        raise InputError(f"{parcel.chunk.place(origin)}: {cause}{more}")
+        raise InputError(f"{opened.chunk.place(origin)}: {cause}{more}")
     return decoded
 
 

@@ -13,10 +13,11 @@ from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.documents import decode_all
-from driftwatch.formats.parcels import Parcel, open_chunk
+from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk
 from driftwatch.formats.rows import JsonShape, TableRows
-from driftwatch.formats.serving import MODEL_HEADER, MODEL_PATHS, event_headers
+from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
+from driftwatch.formats.serving.rows import MODEL_PATHS
 
 UNROUTED = ""
 QUERY_MODEL = "?model"  # a header that no client can send: it holds the model named in a URL
@@ -48,60 +49,60 @@ class Router:
         finally:
             gc.enable()
 
-    def _decode(self, parcel: Parcel) -> dict[str, Decoded]:
+    def _decode(self, opened: OpenedChunk) -> dict[str, Decoded]:
         decoded = {}
-        parts = self._sorted(parcel) if self.model is None else {self.model: parcel}
+        parts = self._sorted(opened) if self.model is None else {self.model: opened}
         for model, part in parts.items():
             decoder = self.decoders[model]
             decoded[model] = decoder.late_labels(part) if self.labels else decoder.predictions(part)
-        if parcel.rejects:
+        if opened.rejects:
             unrouted = decoded.setdefault(self._only or UNROUTED, self._any.nothing([]))
-            unrouted.rejects = sorted(unrouted.rejects + parcel.rejects)
+            unrouted.rejects = sorted(unrouted.rejects + opened.rejects)
         return decoded
 
     def reject_all(self, messages: int, fault: Fault) -> dict[str, Decoded]:
         return {self._only or UNROUTED: self._any.nothing([(origin, fault) for origin in range(messages)])}
 
-    def _sorted(self, parcel: Parcel) -> dict[str, Parcel]:
-        """Splits the parcel, and adds to its rejects."""
-        names, codes = distinct(self._model_column(parcel))
+    def _sorted(self, opened: OpenedChunk) -> dict[str, OpenedChunk]:
+        """Splits the chunk, and adds to its rejects."""
+        names, codes = distinct(self._model_column(opened))
         targets = [segment_name(name) or self._only or "" for name in names]
         merged = {target: code for code, target in enumerate(targets)}
         parts = {}
         for code, rows in groups(np.array([merged[target] for target in targets], np.intp)[codes]):
             if (target := targets[code]) in self.decoders:
-                parts[target] = parcel if len(rows) == len(codes) else parcel.part(rows)
+                parts[target] = opened if len(rows) == len(codes) else opened.part(rows)
                 continue
             fault = Fault("other_model", f"the model {quoted(target)} is not monitored")
             if not target:
                 fault = Fault("no_model", "the record names no model, and there are several")
-            parcel.rejects += [(origin, fault) for origin in parcel.origins[rows].tolist()]
+            opened.rejects += [(origin, fault) for origin in opened.origins[rows].tolist()]
         return parts
 
-    def _model_column(self, parcel: Parcel) -> list[object]:
-        if parcel.table is not None:
+    def _model_column(self, opened: OpenedChunk) -> list[object]:
+        if opened.table is not None:
             columns = (
-                TableRows(parcel.table, parcel.origins, each.fields).column("model")
+                TableRows(opened.table, opened.origins, each.fields).column("model")
                 for each in self.decoders.values()
             )
-            return next((column for column in columns if column is not None), [None] * len(parcel.origins))
-        names = self._split_into_records(parcel)
-        names = names or [None] * len(parcel.origins)
-        if isinstance(parcel.chunk, Messages) and parcel.chunk.headers:
+            return next((column for column in columns if column is not None), [None] * len(opened.origins))
+        names = self._split_into_records(opened)
+        names = names or [None] * len(opened.origins)
+        if isinstance(opened.chunk, Messages) and opened.chunk.headers:
             # A server's own model_name need not be the name that its logger or the URL gives.
             found, codes = distinct(names)
             unknown = np.array([segment_name(name) not in self.decoders for name in found], bool)[codes]
-            named = cache(partial(_model_in_headers, parcel.chunk.headers))
+            named = cache(partial(_model_in_headers, opened.chunk.headers))
             for row in np.flatnonzero(unknown).tolist():
-                names[row] = named(parcel.origins[row]) or names[row]
+                names[row] = named(opened.origins[row]) or names[row]
         return names
 
-    def _split_into_records(self, parcel: Parcel) -> list[object] | None:
+    def _split_into_records(self, opened: OpenedChunk) -> list[object] | None:
         """Make each payload one record, and return the model of each."""
-        documents = decode_all(parcel.payloads, self._with_model)
-        parcel.rejects += [(int(parcel.origins[at]), fault) for at, fault in documents.rejects]
-        parcel.payloads = [payload for payload, _ in documents.decoded]
-        parcel.origins = parcel.origins[documents.origins]
+        documents = decode_all(opened.payloads, self._with_model)
+        opened.rejects += [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
+        opened.payloads = [payload for payload, _ in documents.decoded]
+        opened.origins = opened.origins[documents.origins]
         return self._shape.column([record for _, record in documents.decoded], "model")
 
     def _with_model(self, payload: bytes) -> tuple[bytes, object]:

@@ -12,9 +12,9 @@ from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Reject
 from driftwatch.formats.classes import loosely
 from driftwatch.formats.columns import Column, filled_from, values
-from driftwatch.formats.documents import decode_all
+from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap, dig, header_key, steps
-from driftwatch.formats.parcels import Parcel
+from driftwatch.formats.opened_chunk import OpenedChunk
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -117,12 +117,12 @@ class TableRows:
         return array.dictionary_decode() if hasattr(array, "dictionary_decode") else array
 
 
-def rows_of(parcel: Parcel, shape: JsonShape, fields: FieldMap) -> tuple[Rows, list[Reject]]:
-    if parcel.table is not None:
-        return TableRows(parcel.table, parcel.origins, fields), []
-    documents = decode_all(parcel.payloads, shape.decode_one)
-    rejects = [(int(parcel.origins[at]), fault) for at, fault in documents.rejects]
-    return JsonRows(shape, documents.decoded, parcel.origins[documents.origins]), rejects
+def rows_of(opened: OpenedChunk, shape: JsonShape, fields: FieldMap) -> tuple[Rows, list[Reject]]:
+    if opened.table is not None:
+        return TableRows(opened.table, opened.origins, fields), []
+    documents = decode_all(opened.payloads, shape.decode_one)
+    rejects = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
+    return JsonRows(shape, documents.decoded, opened.origins[documents.origins]), rejects
 
 
 def nested(cell: Any) -> Any:

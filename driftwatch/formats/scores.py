@@ -16,6 +16,7 @@ from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import Column, distinct, number, numbers, packed, values
 from driftwatch.formats.rows import Rows, nested
+from driftwatch.quantifiers.probabilities import as_probabilities
 
 _LABELS_ADVICE = "to monitor predicted labels alone, pass --quantifier acc"
 _MULTI_LABEL = "they may be multi-label: monitor each label as a model of its own, with --field score=NAME"
@@ -79,15 +80,11 @@ class ScoreReader:
             scores /= np.nansum(scores, axis=0)
         if self.config.top_k and self.config.top_k < len(scores):
             scores = _top_k(scores, self.config.top_k, renormalise=logits)
-        totals = scores.sum(axis=0)
-        # Each probability may be rounded to two places.
-        good = (np.abs(totals - 1) <= min(0.1, 0.011 + 0.005 * len(scores))) & (scores.min(axis=0) >= -1e-6)
+        scores, good = as_probabilities(scores)
         if not good.all():
             for row in np.flatnonzero(~good).tolist():
                 if row not in faults:
                     faults[row] = _diagnosis(raw[:, row].tolist())
-        scores = np.maximum(scores, 0)
-        scores /= totals
         return harden(scores) if self.config.labels_only else scores
 
     def _from_columns(self, rows: Rows, faults: Faults) -> Floats | None:

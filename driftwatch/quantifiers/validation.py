@@ -7,9 +7,9 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.fitted import class_means, ones
+from driftwatch.quantifiers.probabilities import as_probabilities
 
 _SUM_EXACT = 1e-6
-_SUM_ROUNDED = 0.02  # and more with many classes, each of which may be rounded to two places
 _SAME = 1e-10
 
 
@@ -33,9 +33,10 @@ def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
         worst = max(sums.item(sums.argmax()) - 1, 1 - sums.item(sums.argmin()))
         if worst <= _SUM_EXACT:
             return posteriors
-        if worst <= min(max(_SUM_ROUNDED, 0.005 * posteriors.shape[1]), 0.2):
-            return posteriors / sums[:, None]
-    raise ValueError(_first_fault(posteriors))
+    scaled, good = as_probabilities(posteriors.T)
+    if not good.all():
+        raise ValueError(_first_fault(posteriors))
+    return scaled.T
 
 
 def _first_fault(posteriors: Floats) -> str:

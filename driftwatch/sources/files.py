@@ -11,7 +11,8 @@ from threading import Event
 import msgspec
 from msgspec.structs import astuple, replace
 
-from driftwatch.sources.content import BLOCK, Wanted
+from driftwatch.formats.chunks import Wanted
+from driftwatch.limits import CHUNK_BYTES
 from driftwatch.sources.source import Emit, Position, Records, Source, Status, partition_number
 from driftwatch.sources.tail import SETTLED, Cursor, Tail, quiet_for, version
 
@@ -220,7 +221,7 @@ class FileSource(Source):
         status = Status(
             error,
             lag=int(waiting / line_length),
-            behind=waiting > BLOCK,
+            behind=waiting > CHUNK_BYTES,
             partitions=len(stats),
             unread=frozenset(map(partition_number, unread)),
         )

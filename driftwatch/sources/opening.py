@@ -4,7 +4,7 @@ from pathlib import Path
 
 from driftwatch.config.sources import KafkaConfig, RedisConfig, SourceConfig
 from driftwatch.errors import InputError
-from driftwatch.sources.content import Wanted
+from driftwatch.formats.chunks import Wanted
 from driftwatch.sources.files import FileSource
 from driftwatch.sources.pipe import PipeSource
 from driftwatch.sources.source import Position, Source

@@ -3,7 +3,8 @@
 from pathlib import Path
 from threading import Event
 
-from driftwatch.sources.content import Wanted, open_file, read_chunks
+from driftwatch.formats.chunks import Wanted
+from driftwatch.formats.encodings.content import open_file, read_chunks
 from driftwatch.sources.source import Emit, Records, Source, Status
 
 

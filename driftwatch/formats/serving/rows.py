@@ -10,40 +10,36 @@ import numpy as np
 
 from driftwatch.formats.chunks import Fault, Messages, Reject
 from driftwatch.formats.columns import Column, filled_from
-from driftwatch.formats.documents import UNREADABLE, decode_all
+from driftwatch.formats.encodings.documents import UNREADABLE, decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
-from driftwatch.formats.parcels import Parcel
-from driftwatch.formats.responses import ENVELOPES, Unwrapper
+from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.serving.events import event_headers, is_response
+from driftwatch.formats.serving.response import ENVELOPES, ResponseReader
 
 # Where each server puts these fields, best first. Names that start with ce- are headers.
 _PLACES = {
     "id": ("ce-requestid", "ce-id", "id", "meta.puid", "eventMetadata.inferenceId", "eventMetadata.eventId"),
     "timestamp": ("ce-time", "timestamp", "eventMetadata.inferenceTime"),
 }
-MODEL_HEADER = "ce-inferenceservicename"
 MODEL_PATHS = ["model", "model_name"]
 
 
-def event_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """What is ce-type on HTTP is ce_type on Kafka, and plain type from Seldon's logger."""
-    prefix = "ce-" if headers.get("type", "").startswith("io.seldon.") else ""
-    return {prefix + name.replace("_", "-"): value for name, value in headers.items()}
-
-
 class ServingRows:
-    """The predictions in a parcel of responses. Their scores are the field `proba`."""
+    """The predictions in a chunk of responses. Their scores are the field `proba`."""
 
-    def __init__(self, parcel: Parcel, unwrapper: Unwrapper, fields: FieldMap) -> None:
-        self.fields, self.unwrapper = fields, unwrapper
+    def __init__(self, opened: OpenedChunk, reader: ResponseReader, fields: FieldMap) -> None:
+        self.fields, self.reader = fields, reader
         headers: dict[int, Mapping[str, str]] = {}
-        if isinstance(parcel.chunk, Messages) and parcel.chunk.headers:
-            origins = parcel.origins.tolist()
-            headers = {origin: event_headers(parcel.chunk.headers(origin)) for origin in origins}
-            parcel = parcel.part(np.flatnonzero([unwrapper.is_wanted(headers[at]) for at in origins]))
-        documents = decode_all(parcel.payloads, msgspec.json.decode)
-        self.rejects: list[Reject] = [(int(parcel.origins[at]), fault) for at, fault in documents.rejects]
-        self.bodies, origins = documents.decoded, parcel.origins[documents.origins].tolist()
-        if list in set(map(type, self.bodies)) and unwrapper.config.input_format != "huggingface":
+        if isinstance(opened.chunk, Messages) and opened.chunk.headers:
+            origins = opened.origins.tolist()
+            headers = {origin: event_headers(opened.chunk.headers(origin)) for origin in origins}
+            opened = opened.part(
+                np.flatnonzero([is_response(headers[at], reader.config.node) for at in origins])
+            )
+        documents = decode_all(opened.payloads, msgspec.json.decode)
+        self.rejects: list[Reject] = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
+        self.bodies, origins = documents.decoded, opened.origins[documents.origins].tolist()
+        if list in set(map(type, self.bodies)) and reader.config.input_format != "huggingface":
             responses = list(map(_responses, self.bodies))
             origins = [origin for origin, each in zip(origins, responses, strict=True) for _ in each]
             self.bodies = list(chain.from_iterable(responses))
@@ -58,11 +54,11 @@ class ServingRows:
         remaining = iter(self.bodies)
         while True:
             try:
-                unwrapped.extend(map(self.unwrapper.unwrap, remaining))  # keeps what came before an error
+                unwrapped.extend(map(self.reader.rows, remaining))  # keeps what came before an error
                 return unwrapped
             except (*UNREADABLE, LookupError, AttributeError, ArithmeticError) as error:
                 why = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-                cause = f"not a {self.unwrapper.config.input_format} response: {why[:300]}"
+                cause = f"not a {self.reader.config.input_format} response: {why[:300]}"
                 self.rejects.append((origins[len(unwrapped)], Fault("missing_scores", cause)))
                 unwrapped.append([])
 

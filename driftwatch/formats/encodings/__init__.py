@@ -1,0 +1,1 @@
+"""How records are written as bytes. `content` tells a file's encoding, and each has a module here."""

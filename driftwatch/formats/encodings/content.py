@@ -1,0 +1,110 @@
+"""A file's bytes as chunks of whole records, whatever its encoding. This is all that a source calls."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BufferedReader
+from pathlib import Path
+
+from driftwatch import limits
+from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Chunk, Messages, Wanted
+from driftwatch.formats.encodings import parquet
+from driftwatch.formats.encodings.compression import DAMAGE, decompressed, is_compressed
+from driftwatch.formats.encodings.lines import HEAD_BYTES, LineReader
+
+# Encodings that bring their own schema, by their first bytes. Each is read as batches of columns.
+_TABLE_READERS = {parquet.MAGIC: parquet.read_parquet}
+_INDENTED_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\n\s*\{|\{\s*\n)")
+_REFUSED = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive; save it as CSV",
+    b"\xff\xfe": "not UTF-8 text; save it as UTF-8",
+    b"\xfe\xff": "not UTF-8 text; save it as UTF-8",
+}
+
+
+def open_file(path: Path) -> BufferedReader:
+    try:
+        return open(sys.stdin.fileno(), "rb", closefd=False) if str(path) == "-" else path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_chunks(file: BufferedReader, name: str, wanted: Wanted, *, live: bool = False) -> Iterator[Chunk]:
+    """All of a file or pipe. If `live`, lines are passed on as they come, however few."""
+    try:
+        content = decompressed(file)
+        for start, cause in _REFUSED.items():
+            if content.peek(4).startswith(start):
+                raise InputError(f"{name}: {cause}")
+        if read_table := _TABLE_READERS.get(content.peek(4)[:4]):
+            yield from read_table(content, name, wanted, 0)
+        elif not live and _INDENTED_JSON.match(content.peek(64)):
+            yield Messages([content.read(limits.BODY_BYTES + 1)], lambda _: name)
+        else:
+            yield from LineReader(content, name).chunks(finished=True, live=live)
+    except DAMAGE as error:
+        raise _damaged(name, error) from None
+
+
+class Content:
+    """A file on disk, read on from an earlier place. `offset` and `line` reach as far as the chunks so far.
+
+    The offset counts bytes of text after decompression, or rows of a table that brings its own schema.
+    """
+
+    def __init__(self, file: BufferedReader, name: str, wanted: Wanted, offset: int, line: int) -> None:
+        self.file, self.name, self.wanted = file, name, wanted
+        self.offset, self.line = offset, line
+
+    def chunks(self, *, finished: bool, settled: bool) -> Iterator[Chunk]:
+        """Unless the file is `finished`, an incomplete last record is left for later.
+
+        A file has `settled` if it was not written to just now. Raises InputError at damage.
+        """
+        head, finished = beginning(self.file, HEAD_BYTES), finished or not is_appendable(self.file)
+        try:
+            with _rewound(self.file) as file:
+                content = decompressed(file)
+                if read_table := _TABLE_READERS.get(head[:4]):
+                    for rows in read_table(content, self.name, self.wanted, self.offset):
+                        self.offset += len(rows.table)
+                        yield rows
+                    return
+                content.seek(self.offset)
+                reader = LineReader(content, self.name, self.offset, self.line, head[: self.offset])
+                for chunk in reader.chunks(finished=finished, settled=settled):
+                    self.offset, self.line = reader.offset, reader.line
+                    yield chunk
+        except DAMAGE as error:
+            raise _damaged(self.name, error) from None
+
+
+def is_appendable(file: BufferedReader) -> bool:
+    """Whether a file may be read while it grows, with offsets that count its own bytes."""
+    start = os.pread(file.fileno(), 4, 0)
+    return not is_compressed(start) and start not in _TABLE_READERS
+
+
+def beginning(file: BufferedReader, size: int) -> bytes:
+    """The first bytes of a file's content, decompressed, as they are now: never from a stale buffer."""
+    plain = os.pread(file.fileno(), max(size, 4), 0)
+    if is_compressed(plain):
+        position = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+        with suppress(*DAMAGE), _rewound(file) as again:
+            try:
+                return decompressed(again).read(size)
+            finally:
+                os.lseek(file.fileno(), position, os.SEEK_SET)
+    return plain[:size]
+
+
+def _rewound(file: BufferedReader) -> BufferedReader:
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    return open(file.fileno(), "rb", closefd=False)
+
+
+def _damaged(name: str, error: Exception) -> InputError:
+    return InputError(f"{name}: the gzip data is cut short or damaged ({error})")
