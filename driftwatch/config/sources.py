@@ -5,7 +5,7 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import Field, PlainValidator, SecretStr, ValidationInfo, field_validator, model_validator
 
@@ -17,6 +17,8 @@ from driftwatch.errors import suggestion
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
 SourceKind = Literal["file", "stdin", "http", "kafka", "redis"]
 URL_FORMS = "a path or glob, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM"
+NO_REDIS_CLUSTER = "Redis Cluster is not supported: name the one node that holds the stream"
+NO_SENTINEL = "Redis Sentinel is not supported: name the primary itself, or an address that follows it"
 _HOST = r"([\w.-]+|\[[\w:]+\])(:\d{1,5})?"
 
 
@@ -122,7 +124,7 @@ class RedisConfig(SourceConfig):
     kind = "redis"
     schemes = ("redis", "rediss")
 
-    url: str = _url("redis://HOST:PORT/STREAM, or rediss:// for TLS.", "^rediss?://")
+    url: str = _url("redis://HOST:PORT/STREAM or /DB/STREAM. rediss:// uses TLS.", "^rediss?://")
     password: SecretStr | None = Field(None, description="The password.")
     ca_file: LocalPath | None = Field(None, description="The certificates to trust with rediss://.")
 
@@ -131,16 +133,42 @@ class RedisConfig(SourceConfig):
     def _server_and_stream(cls, url: str) -> str:
         scheme, _, rest = url.partition("://")
         credentials, _, place = rest.rpartition("@")
-        if not re.fullmatch(f"{_HOST}/.+", place):
+        if re.match(f"{_HOST},", place):
+            raise ValueError(f"give one server. {NO_REDIS_CLUSTER}. {NO_SENTINEL}")
+        if not re.fullmatch(f"{_HOST}/[^?].*", place):
             raise ValueError(f"write it as {scheme}://HOST:PORT/STREAM")
         if re.search(r"[/?#]", credentials):
             raise ValueError("percent-encode the password, or give it as the setting password")
         _ = urlsplit(url).port  # refuses one that is out of range
+        if not _database_and_path(url)[0].isdecimal():
+            raise ValueError("db must be a number")
         return url
 
     @property
+    def server_url(self) -> str:
+        return urlsplit(self.url)._replace(path="").geturl()
+
+    @property
+    def database(self) -> int:
+        return int(_database_and_path(self.url)[0])
+
+    @property
+    def stream(self) -> str:
+        return unquote(_database_and_path(self.url)[1])
+
+    @property
     def place(self) -> str:
-        return " ".join([without_secrets(self.url), *re.findall(r"[?&](db=\d+)", self.url)])
+        place = f"{without_secrets(self.server_url)}/{_database_and_path(self.url)[1]}"
+        return f"{place} db={self.database}" if self.database or re.search("[?&]db=", self.url) else place
+
+
+def _database_and_path(url: str) -> tuple[str, str]:
+    """The database is given as ?db=1, or before the stream as in Redis's own URLs."""
+    parts = urlsplit(url)
+    if given := parse_qs(parts.query).get("db"):
+        return given[0], parts.path[1:]
+    found = re.fullmatch(r"/(\d+)/(.+)", parts.path)
+    return (found[1], found[2]) if found else ("0", parts.path[1:])
 
 
 KINDS: tuple[type[SourceConfig], ...] = (FileConfig, StdinConfig, PostsConfig, KafkaConfig, RedisConfig)
@@ -151,6 +179,10 @@ def _kind_of(url: str) -> type[SourceConfig]:
     if not found:
         return StdinConfig if url == "-" else PostsConfig if url == "http" else FileConfig
     by_scheme = {each: kind for kind in KINDS for each in kind.schemes}
+    if "sentinel" in scheme or "cluster" in scheme:
+        raise ValueError(
+            f"{scheme}:// is no source. {NO_SENTINEL if 'sentinel' in scheme else NO_REDIS_CLUSTER}"
+        )
     if scheme not in by_scheme:
         raise ValueError(f"{scheme}:// is no source{suggestion(scheme, by_scheme)}; use {URL_FORMS}")
     return by_scheme[scheme]

@@ -9,12 +9,20 @@ from tests.support.servers import free_port, is_listening, require, wait_for
 
 
 class RedisServer:
-    def __init__(self, *options):
+    def __init__(self, *options, config=None):
         self.port, self._folder = free_port(), tempfile.TemporaryDirectory()
         self.url = f"redis://127.0.0.1:{self.port}/predictions"
-        self._command = [require("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port)]
-        self._command += ["--dir", self._folder.name, "--save", "3600 1000000000", *map(str, options)]
+        self._command = [require("redis-server"), *([config] if config else []), "--bind", "127.0.0.1"]
+        self._command += ["--port", str(self.port), "--dir", self._folder.name, "--save", "3600 1000000000"]
+        self._command += map(str, options)
         self.client = redis.Redis("127.0.0.1", self.port)
+
+    @classmethod
+    def cluster_node(cls):
+        bus_port = free_port()
+        node = cls("--cluster-enabled", "yes", "--cluster-port", bus_port)
+        node.bus_port = bus_port
+        return node
 
     def __enter__(self):
         self.start()
