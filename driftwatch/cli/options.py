@@ -1,9 +1,8 @@
 """The commands and their flags. A model's flags are its config keys, with the same help."""
 
-import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -50,6 +49,15 @@ def _flag(key: str) -> str:
     return _REPEATABLE.get(key, f"--{key.replace('_', '-')}")
 
 
+def _choices(annotation: object) -> list[str]:
+    """The values of a Literal, which may be optional."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    if get_origin(annotation) in (dict, list):
+        return []
+    return [choice for member in get_args(annotation) for choice in _choices(member)]
+
+
 def _add_model_flags(command: ArgumentParser, *, live: bool) -> None:
     group = command.add_argument_group("the model")
     fields = ModelConfig.model_fields
@@ -57,9 +65,7 @@ def _add_model_flags(command: ArgumentParser, *, live: bool) -> None:
         field = fields[key]
         if key in _ONLY_IN_RUN and not live:
             continue
-        choices = (
-            re.findall(r"'([\w-]+)'", str(field.annotation)) if "Literal" in str(field.annotation) else []
-        )
+        choices = _choices(field.annotation)
         default = f" Default: {field.default}." if field.default and not field.is_required() else ""
         extra: dict[str, Any] = {"metavar": "|".join(choices) or _METAVARS.get(key, "NAME")}
         if key in _REPEATABLE:

@@ -8,7 +8,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -16,7 +15,7 @@ from pydantic import (
 
 from driftwatch import limits
 from driftwatch.errors import quoted, suggestion
-from driftwatch.quantifiers.catalog import OPTIONS
+from driftwatch.quantifiers.catalog import OPTIONS, checked_options
 
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])"
@@ -143,16 +142,7 @@ class Settings(Section):
 
     def method_options(self) -> dict[str, Any]:
         """`quantifier_options`, each checked and converted to its type."""
-        if not self.quantifier_options:
-            return {}
-        kind = OPTIONS[self.quantifier]
-        known = kind.__dataclass_fields__  # type: ignore[attr-defined]
-        for key in self.quantifier_options.keys() - known:
-            raise ValueError(f"{self.quantifier} has no option {key!r}{suggestion(key, known)}")
-        try:
-            checked: object = TypeAdapter(kind).validate_python(self.quantifier_options)
-        except ValidationError as error:
-            raise ValueError(f"quantifier_options: {explain(error)}") from None
+        checked = checked_options(self.quantifier, self.quantifier_options)
         return {key: getattr(checked, key) for key in self.quantifier_options}
 
     @property

@@ -1,4 +1,9 @@
-"""Choose a kernel's bandwidth by the error it gives on held-out parts of the reference."""
+"""Choose a kernel's bandwidth by the error it gives on held-out parts of the reference.
+
+    bandwidth = argmin over the candidates of  mean |estimate - true shares|
+
+The windows' shares come from Dirichlet(1): the artificial-prevalence protocol of Forman (2005).
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,11 @@
-"""Temperature and vector scaling: ``softmax(scale * z + bias)`` on centred log posteriors z."""
+"""Temperature and vector scaling. With z a record's log posteriors less their mean:
+
+    calibrated = softmax(scale * z + bias)
+
+Scale and bias minimise the log-loss on held-out rows, by Newton's method. TS and VS are from Guo et al.
+(2017), "On calibration of modern neural networks"; BCTS and NBVS from Alexandari, Kundaje and Shrikumar
+(2020), "Maximum likelihood with bias-corrected calibration is hard-to-beat at label shift adaptation".
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

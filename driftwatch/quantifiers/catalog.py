@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pydantic import ValidationError
+
+from driftwatch.errors import quoted, suggestion
 from driftwatch.quantifiers.options import (
     CDEOptions,
     DySOptions,
@@ -44,6 +47,23 @@ _METHODS = {
 OPTIONS: dict[str, type] = {name: method.options for name, method in _METHODS.items()}
 
 
+def checked_options(name: str, options: Mapping[str, Any]) -> MethodOptions:
+    """A method's options, each converted to its type. A ValueError names the first that is wrong."""
+    if name not in _METHODS:
+        raise ValueError(f"the quantifier must be one of {', '.join(_METHODS)}, not {name!r}")
+    try:
+        return _METHODS[name].options(**options)
+    except ValidationError as error:
+        problems = error.errors()
+    key = str(problems[0]["loc"][0])
+    known = [field.name for field in fields(OPTIONS[name])]
+    if key not in known:
+        hint = suggestion(key, known) or f"; it takes {', '.join(known) or 'none'}"
+        raise ValueError(f"{name} has no option {key!r}{hint}")
+    wanted = problems[0]["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    raise ValueError(f"{key} {wanted.partition(', unable')[0]}, not {quoted(options[key])}")
+
+
 def fit_method(
     name: str, posteriors: Floats, labels: Ints, *, classes: Sequence[object] | None = None, **options: Any
 ) -> Fitted:
@@ -56,13 +76,7 @@ def fit_method(
     from driftwatch.quantifiers.blas import one_blas_thread
     from driftwatch.quantifiers.validation import as_posteriors, check_reference
 
-    if name not in _METHODS:
-        raise ValueError(f"the quantifier must be one of {', '.join(_METHODS)}, not {name!r}")
-    method = _METHODS[name]
-    known = [field.name for field in fields(method.options)]
-    if unknown := sorted(set(options) - set(known)):
-        raise ValueError(f"{name} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}")
-    settings = method.options(**options)
+    settings, method = checked_options(name, options), _METHODS[name]
     fit = getattr(import_module(f"{__package__}.{method.module}"), method.fit)
     with one_blas_thread:
         posteriors, labels = as_posteriors(posteriors), np.asarray(labels, dtype=np.intp)

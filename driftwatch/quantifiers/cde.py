@@ -1,4 +1,12 @@
-"""CDE-Iterate: count above a threshold, and move the threshold to suit the count."""
+"""CDE-Iterate: count above a threshold, and move the threshold to suit the count.
+
+With t the reference's positive share, repeat until s stands still:
+
+    s = share of scores above c / (c + 1),    c = t (1 - s) / ((1 - t) s)
+
+Xue and Weiss (2009), "Quantification and semi-supervised classification methods for handling changes in
+class distribution". Tasche (2017) shows that it is not consistent.
+"""
 
 import os
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,13 @@
-"""The baselines (MLPE, CC, PCC), and counts adjusted for the classifier's errors (ACC, PACC)."""
+"""The baselines (MLPE, CC, PCC), and counts adjusted for the classifier's errors (ACC, PACC).
+
+With c the window's share of each top class (CC) or its mean posterior (PCC), and column k of R the same
+over the reference's rows of class k:
+
+    shares = argmin over the simplex of |R s - c|
+
+ACC is from Forman (2005), "Counting positives accurately despite inaccurate classification", and PACC
+from Bella et al. (2010), "Quantification via probability estimators".
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

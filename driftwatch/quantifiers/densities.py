@@ -1,6 +1,8 @@
 """Gaussian kernel densities of posteriors, one per class, evaluated in bounded memory.
 
-The kernel's constant factor is left out: no method depends on it.
+    f_k(x) = mean over class k's centres c of  exp(-|x - c|^2 / (2 bandwidth^2))
+
+Parzen (1962). The kernel's constant factor is left out: no method depends on it.
 """
 
 from typing import NamedTuple

@@ -1,5 +1,11 @@
 """DyS: the mixture of two score histograms that is nearest the window's, by Topsøe distance.
 
+With w the window's histogram and m = s positive + (1 - s) negative:
+
+    share = argmin over s of  sum over bins of  m log(2m / (m + w)) + w log(2w / (m + w))
+
+Maletzke et al. (2019), "DyS: a framework for mixture models in quantification".
+
 Each class is matched against the rest at several bin counts, and the median is taken. All of these
 matches are solved together: arrays have a row per class, and the histograms lie side by side in it.
 """

@@ -1,14 +1,23 @@
-"""EMQ: the shares under which a window's posteriors are most likely (Saerens et al., 2002)."""
+"""EMQ: the shares under which a window's posteriors are most likely.
+
+With p_ik record i's calibrated posterior of class k, and t the reference's shares:
+
+    shares = argmax over the simplex of  sum_i log sum_k s_k p_ik / t_k
+
+Saerens, Latinne and Decaestecker (2002), "Adjusting the outputs of a classifier to new a priori
+probabilities". The calibration is that of Alexandari, Kundaje and Shrikumar (2020).
+"""
 
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.calibration import Calibration, fit_calibration
-from driftwatch.quantifiers.fitted import label_shares, warn_unconverged
+from driftwatch.quantifiers.fitted import label_shares, ones, warn_unconverged
 from driftwatch.quantifiers.options import EMQOptions
 from driftwatch.quantifiers.solver import (
     MAE,
@@ -18,6 +27,9 @@ from driftwatch.quantifiers.solver import (
     maximise_likelihood,
     warm_start,
 )
+
+# How often `auto` calibrates a model that is calibrated already. That costs little, so it need not be rare.
+_NEEDLESS_CALIBRATION = 0.02
 
 
 def _largest_difference(first: Floats, second: Floats) -> float:
@@ -63,11 +75,26 @@ class FittedEMQ:
         return solution
 
 
+def _reads_itself_back(posteriors: Floats, labels: Ints) -> bool:
+    """Whether plain EMQ would find the reference's own shares in it, but for chance.
+
+    Those shares are EM's fixed point exactly when each class's posteriors add up to its number of rows.
+    """
+    n_classes = posteriors.shape[1]
+    counts, claimed = np.bincount(labels, minlength=n_classes), ones(len(labels)).dot(posteriors)
+    own = np.bincount(labels, posteriors[np.arange(len(labels)), labels], n_classes)
+    variance = counts - 2 * own + np.einsum("ik,ik->k", posteriors, posteriors)  # the sum of (y - p)^2
+    allowed = NormalDist().inv_cdf(1 - _NEEDLESS_CALIBRATION / (2 * n_classes))
+    return bool(((counts - claimed) ** 2 <= allowed**2 * variance + 1e-9).all())
+
+
 def fit_emq(posteriors: Floats, labels: Ints, options: EMQOptions) -> FittedEMQ:
-    calibration = None
-    if options.calib_function is not None:
+    calibration, kind = None, options.calib_function
+    if kind == "auto":
+        kind = None if _reads_itself_back(posteriors, labels) else "bcts"
+    if kind is not None:
         try:
-            calibration = fit_calibration(options.calib_function, posteriors, labels)
+            calibration = fit_calibration(kind, posteriors, labels)
         except ValueError as error:
             if options.on_calib_error == "raise":
                 raise

@@ -125,6 +125,9 @@ class EMQDetails(NamedTuple):
 class EMQ(_CrossValidated):
     """The class shares of maximum likelihood, after an optional calibration.
 
+    ``calib_function="auto"`` leaves the posteriors as they are if plain EMQ reads its own reference
+    back, and otherwise uses BCTS. ``None`` never calibrates.
+
     It stops at the optimum; ``tol`` and ``criteria`` can only ask for more. ``solver="em"`` takes
     plain E and M steps to the same answer, and may need a far higher ``max_iter``.
     """
@@ -136,7 +139,7 @@ class EMQ(_CrossValidated):
         estimator: Any = None,
         tol: float = EMQOptions.tol,
         max_iter: int = EMQOptions.max_iter,
-        calib_function: CalibrationKind | None = None,
+        calib_function: CalibrationKind | None = "auto",
         on_calib_error: CalibrationFallback = "backup",
         criteria: Criterion | Callable[[Floats, Floats], float] = MAE,
         *,

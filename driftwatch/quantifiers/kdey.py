@@ -1,4 +1,11 @@
-"""KDEy: match a mixture of the classes' kernel densities to the window (Moreo et al., 2023)."""
+"""KDEy: match a mixture of the classes' kernel densities to the window.
+
+With f_k the density of class k's posteriors, f = sum_k s_k f_k, and g the window's density, s maximises
+
+    ML: sum_i log f(x_i)      HD: integral of sqrt(f g)      CS: <f, g> / sqrt(<f, f>)
+
+Moreo, González and del Coz (2023), "Kernel density estimation for multiclass quantification".
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Turn a method for two classes into one for many."""
+"""Turn a method for two classes into one for many (Forman, 2008).
+
+shares_k = s_k / sum(s),  where s_k is the estimate for class k against the rest
+"""
 
 import numpy as np
 

@@ -1,4 +1,10 @@
-"""Small quadratic problems over non-negative weights."""
+"""Small quadratic problems over non-negative weights.
+
+    x = argmin over x >= 0 of  x'Hx / 2 - b'x
+
+By block principal pivoting (Júdice and Pires, 1994), and where that cycles by Lawson and Hanson's (1974)
+non-negative least squares.
+"""
 
 from typing import NamedTuple
 

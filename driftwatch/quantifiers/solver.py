@@ -3,6 +3,10 @@
 ``components[k, i]`` is class k's density at point i, and the mixture is ``shares @ components``.
 Each objective is concave, and its gradient g is scaled so that ``shares @ g == 1``. The shares are
 then optimal exactly when no entry of g exceeds 1, and ``shares * g`` is one step of EM.
+
+The condition is Lindsay's (1983), "The geometry of mixture likelihoods". Newton steps under it follow
+Wang (2007), "On fast computation of the non-parametric maximum likelihood estimate of a mixing
+distribution".
 """
 
 from collections.abc import Callable
