@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk, Fault, Unreadable, Wanted
-from driftwatch.formats.encodings.content import Content, beginning, is_appendable
+from driftwatch.formats.encodings.content import Content, excerpt, is_appendable
 
 SETTLED = 2.0  # seconds without a write, after which a copy or a file that cannot grow is taken to be whole
 _FINGERPRINT = 65_536
@@ -28,7 +28,7 @@ class Cursor(Struct, frozen=True, array_like=True):
 
     def describes(self, file: BufferedReader) -> bool:
         """Whether a file begins as this one did."""
-        return xxh3_64_intdigest(beginning(file, self.known)) == self.fingerprint if self.known else True
+        return xxh3_64_intdigest(excerpt(file, 0, self.known)) == self.fingerprint if self.known else True
 
 
 def version(stat: os.stat_result) -> tuple[int, int]:
@@ -66,7 +66,7 @@ class Tail:
         appendable = is_appendable(file)
         if not (appendable or settled):
             return
-        head = beginning(file, _FINGERPRINT)
+        head = excerpt(file, 0, _FINGERPRINT)
         content = Content(file, str(self.path), wanted, self.cursor.offset, self.cursor.line)
         try:
             for chunk in content.chunks(finished=finished, settled=settled):

@@ -163,3 +163,18 @@ def test_a_change_in_confidence_is_a_change_point(follow, tmp_path):
         daemon.wait_for_metric("windows_total", 23)
         assert daemon.metrics()("change_points_total", signal="confidence") >= 1
         assert daemon.metrics()("misfit_detected") == 1
+
+
+@pytest.mark.parametrize("hole", [100, 40 * 2**20])
+def test_nul_bytes_after_copytruncate_are_skipped(follow, replay, tmp_path, hole):
+    log = tmp_path / "log.jsonl"
+    with log.open("wb", buffering=0) as writer, follow(log) as daemon:
+        writer.write(jsonl(ROWS[:10]))
+        daemon.wait_for_metric("records_total", 10)
+        os.truncate(log, 0)
+        writer.seek(hole)  # a writer that does not append goes on where it was
+        writer.write(jsonl(ROWS[10:20]))
+        daemon.wait_for_metric("records_total", 20)
+        writer.write(b"\0" * 50 + jsonl(ROWS[20:30]) + b"\0" * 50 + jsonl(ROWS[30:40]))
+        settles_at(daemon, 40)
+    assert [report["records"] for report in replay(log).reports] == [30]

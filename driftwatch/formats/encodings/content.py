@@ -64,8 +64,10 @@ class Content:
 
         A file has `settled` if it was not written to just now. Raises InputError at damage.
         """
-        head, finished = beginning(self.file, HEAD_BYTES), finished or not is_appendable(self.file)
+        finished = finished or not is_appendable(self.file)
         try:
+            start = _after_hole(self.file)
+            head, self.offset = excerpt(self.file, start, HEAD_BYTES), max(self.offset, start)
             with _rewound(self.file) as file:
                 content = decompressed(file)
                 if read_table := _TABLE_READERS.get(head[:4]):
@@ -74,7 +76,7 @@ class Content:
                         yield rows
                     return
                 content.seek(self.offset)
-                reader = LineReader(content, self.name, self.offset, self.line, head[: self.offset])
+                reader = LineReader(content, self.name, self.offset, self.line, head[: self.offset - start])
                 for chunk in reader.chunks(finished=finished, settled=settled):
                     self.offset, self.line = reader.offset, reader.line
                     yield chunk
@@ -88,17 +90,32 @@ def is_appendable(file: BufferedReader) -> bool:
     return not is_compressed(start) and start not in _TABLE_READERS
 
 
-def beginning(file: BufferedReader, size: int) -> bytes:
-    """The first bytes of a file's content, decompressed, as they are now: never from a stale buffer."""
-    plain = os.pread(file.fileno(), max(size, 4), 0)
-    if is_compressed(plain):
+def excerpt(file: BufferedReader, start: int, size: int) -> bytes:
+    """Bytes of a file's content, decompressed, as they are now: never from a stale buffer."""
+    if is_compressed(os.pread(file.fileno(), 4, 0)):
         position = os.lseek(file.fileno(), 0, os.SEEK_CUR)
         with suppress(*DAMAGE), _rewound(file) as again:
             try:
-                return decompressed(again).read(size)
+                content = decompressed(again)
+                content.seek(start)
+                return content.read(size)
             finally:
                 os.lseek(file.fileno(), position, os.SEEK_SET)
-    return plain[:size]
+    return os.pread(file.fileno(), size, start)
+
+
+def _after_hole(file: BufferedReader) -> int:
+    """Where content begins. A log that is truncated under its writer has NUL bytes up to its old length."""
+    if excerpt(file, 0, 1) != b"\0":
+        return 0
+    with _rewound(file) as again:
+        if is_appendable(file):
+            with suppress(OSError):  # a hole that takes no room on disk need not be read
+                again.seek(0, os.SEEK_DATA)
+        content = decompressed(again) if again.tell() == 0 else again
+        while (block := content.read(limits.CHUNK_BYTES)) and not (block := block.lstrip(b"\0")):
+            pass
+        return content.tell() - len(block)
 
 
 def _rewound(file: BufferedReader) -> BufferedReader:

@@ -1,5 +1,6 @@
 """Text, cut into chunks of whole records."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from io import BufferedIOBase
@@ -13,6 +14,7 @@ from driftwatch.formats.encodings.compression import DAMAGE
 HEAD_BYTES = 256 * 1024  # holds a header of 1,000 classes, and the lines before it
 _ENDLESS_LINE = 512 * limits.MIB
 _LINES_IN_A_CELL = 100
+_HOLE = re.compile(rb"\n\0+")  # NUL bytes between records, as truncation or a crash leaves them
 _TOO_LONG = Fault("too_large", f"the line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB")
 
 
@@ -43,6 +45,9 @@ class LineReader:
         pending, skipped = b"", 0
         for block in self._blocks(live):
             pending += block
+            if not skipped and pending.startswith(b"\0"):
+                after_hole = pending.lstrip(b"\0")
+                self.offset, pending = self.offset + len(pending) - len(after_hole), after_hole
             if skipped or (
                 len(pending) > limits.LINE_BYTES and pending.find(b"\n", 0, limits.LINE_BYTES) < 0
             ):
@@ -90,10 +95,12 @@ class LineReader:
         return end
 
     def _lines(self, data: bytes) -> Lines:
+        self.offset += len(data)
+        if b"\0" in data:
+            data = _HOLE.sub(b"\n", data).lstrip(b"\0")
         if len(self.head) < HEAD_BYTES:
             self.head += data[: HEAD_BYTES - len(self.head)]
         lines = Lines(data, self.head, self.name, self.line)
-        self.offset += len(data)
         self.line += count_of(b"\n", data) or count_of(b"\r", data)
         return lines
 
