@@ -6,20 +6,10 @@ from math import inf
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.checkpoint.codec import Saved
 from driftwatch.engine.engine import Engine
-from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.step import Step
 from driftwatch.errors import InputError
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.encodings.content import open_file, read_chunks
-from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.reference import read_reference
-
-
-def load_reference(config: ModelConfig) -> tuple[Reference, ModelConfig]:
-    with open_file(config.reference) as file:
-        return read_reference(
-            read_chunks(file, str(config.reference), FieldMap(config).is_needed_without_ids), config
-        )
+from driftwatch.formats.reference_files import load_reference
 
 
 class Model:
@@ -38,7 +28,7 @@ class Model:
                 change_points=live,
             )
         except InputError as error:
-            raise InputError(f"{config.reference}: {error}") from None
+            raise InputError(f"{', '.join(map(str, config.reference_files))}: {error}") from None
         self.records = 0
         self.dropped: Counter[str] = Counter()
         self.invalid_labels = 0

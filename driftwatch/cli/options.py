@@ -15,10 +15,11 @@ from driftwatch.version import __version__
 _ONLY_IN_RUN = ("segment_expiry", "label_retention", "max_event_age")
 _REPEATABLE = {"fields": "--field", "quantifier_options": "--quantifier-option"}
 _METAVARS = {
-    "reference": "FILE",
+    "reference": "[VERSION=]FILE",
+    "timezone": "ZONE",
     "window": "N|SPAN",
     "baseline": "CLASS=SHARE,...",
-    "segment_by": "FIELD",
+    **dict.fromkeys(("segment_by", "version_by"), "FIELD"),
     "classes": "A,B,...",
     "positive": "CLASS",
     **dict.fromkeys(("max_wait", "grace", "segment_expiry", "max_event_age"), "DURATION"),
@@ -70,6 +71,8 @@ def _add_model_flags(command: ArgumentParser, *, live: bool) -> None:
         extra: dict[str, Any] = {"metavar": "|".join(choices) or _METAVARS.get(key, "NAME")}
         if key in _REPEATABLE:
             extra = {"metavar": "NAME=VALUE", "action": "append", "type": _pair}
+        elif key == "reference":
+            extra["action"] = "append"
         group.add_argument(
             _flag(key), dest=key, default=SUPPRESS, help=f"{field.description}{default}", **extra
         )
@@ -150,13 +153,28 @@ def parser() -> ArgumentParser:
 
 def model_settings(options: Namespace) -> dict[str, Any]:
     given = {key: value for key, value in vars(options).items() if key in ModelConfig.model_fields}
+    if "reference" in given:
+        given["reference"] = _references(given["reference"], "version_by" in given)
     return {key: dict(value) if key in _REPEATABLE else value for key, value in given.items()}
+
+
+def _references(given: list[str], has_versions: bool) -> str | dict[str, str]:
+    """A path may hold = too, as a partition's folder does."""
+    files: dict[str, str] = {}
+    for text in given:
+        version, found, file = text.partition("=")
+        if not found or Path(text).exists() or not (has_versions or Path(file).exists()):
+            if has_versions and len(given) > 1:
+                raise InputError(f"--reference: {text} needs its version, as in --reference VERSION={text}")
+        elif files.setdefault(version.strip(), file) != file:
+            raise InputError(f"--reference: version {version!r} is given twice")
+    return files or given[-1]
 
 
 def as_flags(settings: dict[str, Any]) -> list[str]:
     flags = []
     for key, value in settings.items():
-        for each in map("=".join, value.items()) if key in _REPEATABLE else [value]:
+        for each in map("=".join, value.items()) if isinstance(value, dict) else [value]:
             flags += [_flag(key), str(each)]
     return flags
 

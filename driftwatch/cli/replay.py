@@ -114,7 +114,7 @@ def _page(path: Path, title: str, model: Model) -> Iterator[BinaryIO]:
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"--report: cannot write {path}")
     if path.exists() and any(
-        Path(each).exists() and path.samefile(each) for each in (title, model.config.reference)
+        each.exists() and path.samefile(each) for each in (Path(title), *model.config.reference_files)
     ):
         raise InputError(f"--report: {path} is one of the inputs")
     with tempfile.TemporaryFile() as reports:

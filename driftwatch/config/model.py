@@ -1,9 +1,18 @@
 """One model: its reference, how its records are written, and how it is monitored."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from driftwatch.engine.settings import Duration, Settings, duration
 from driftwatch.errors import quoted, suggestion
@@ -22,10 +31,21 @@ def _names(value: object) -> object:
 
 
 LocalPath = Annotated[Path, AfterValidator(beside_config)]
+OneOrByVersion = Annotated[
+    Annotated[LocalPath, Tag("file")] | Annotated[dict[str, LocalPath], Field(min_length=1), Tag("files")],
+    Discriminator(lambda value: "files" if isinstance(value, dict) else "file"),
+]
 
 
 class ModelConfig(Settings):
-    reference: LocalPath = Field(description="Held-out predictions with their true labels.")
+    reference: OneOrByVersion = Field(
+        description="Held-out predictions with their true labels. With versions, it may be a file for each."
+    )
+    version_by: str | None = Field(
+        None,
+        min_length=1,
+        description="The field that names the model's version. Each is read against its own reference.",
+    )
     segment_by: str | None = Field(
         None, min_length=1, description="A field whose values are monitored apart, beside the whole."
     )
@@ -70,6 +90,16 @@ class ModelConfig(Settings):
             if not path or (name == "p_*" and path.count("*") != 1):
                 raise ValueError(f"{name} needs a field name" + (" with one *" if name == "p_*" else ""))
         return fields
+
+    @model_validator(mode="after")
+    def _versions_have_a_field(self) -> Self:
+        if isinstance(self.reference, dict) and not self.version_by:
+            raise ValueError("a reference for each version needs version_by (--version-by FIELD)")
+        return self
+
+    @property
+    def reference_files(self) -> list[Path]:
+        return list(self.reference.values()) if isinstance(self.reference, dict) else [self.reference]
 
     @property
     def labels_only(self) -> bool:

@@ -8,13 +8,15 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from driftwatch import limits
 from driftwatch.arrays import Bools, Floats, Ints
 
 WHOLE = ""  # the segment that every record is in
 NO_LABEL = -1
 NO_ID = 0
+NO_VERSION = "(none)"
 WILDLY_OFF = 5 * 365 * 86400.0  # seconds: so far from other records is an error, not a gap in the traffic
-_ABSENT = (np.nan, NO_LABEL, NO_ID, 0, -1)  # in each of a batch's columns
+_ABSENT = (np.nan, NO_LABEL, NO_ID, 0, -1, b"", -1)  # in each of a batch's columns
 
 
 class Batch(Struct, gc=False):
@@ -26,13 +28,15 @@ class Batch(Struct, gc=False):
     ids: Ints | None = None  # 64-bit hashes
     partitions: Ints | None = None  # only where a partition can move to another worker
     offsets: Ints | None = None  # its place in that partition
+    versions: NDArray[np.bytes_] | None = None  # of the model that scored it, in UTF-8
+    streams: Ints | None = None  # the number of its segment's stream, or -1
 
     def __len__(self) -> int:
         return self.scores.shape[1]
 
     @property
     def columns(self) -> tuple[Any, ...]:
-        return self.times, self.labels, self.ids, self.partitions, self.offsets
+        return self.times, self.labels, self.ids, self.partitions, self.offsets, self.versions, self.streams
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         taken: list[Any] = [None if column is None else column[rows] for column in self.columns]
@@ -69,7 +73,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     return Batch(scores, *[_joined(batches, *each) for each in zip(by_column, _ABSENT, strict=True)])
 
 
-def _joined(batches: Sequence[Batch], columns: Sequence[Any], absent: float) -> NDArray[Any] | None:
+def _joined(batches: Sequence[Batch], columns: Sequence[Any], absent: object) -> NDArray[Any] | None:
     present = [column for column in columns if column is not None]
     if not present:
         return None
@@ -89,6 +93,20 @@ def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
         edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
         for start, end in pairwise(edges):
             yield int(ordered[start]), order[start:end]
+
+
+def version_column(names: list[str], codes: Ints) -> NDArray[np.bytes_]:
+    """Names rather than numbers, so that a batch means the same after any restart or reload."""
+    return np.array([name.encode(errors="replace")[: limits.NAME_LENGTH] for name in names])[codes]
+
+
+def rows_by_version(versions: NDArray[np.bytes_]) -> dict[str, Ints]:
+    names, codes = np.unique(versions, return_inverse=True)
+    return {version_name(names[code]): rows for code, rows in groups(codes)}
+
+
+def version_name(stored: bytes) -> str:
+    return stored.decode(errors="replace") or NO_VERSION
 
 
 def top_class(scores: Floats) -> tuple[Ints, Floats]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from math import inf
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from driftwatch import limits
 from driftwatch.arrays import Ints
@@ -11,6 +12,7 @@ from driftwatch.engine.batch import WHOLE, Batch, Segments
 from driftwatch.engine.checkpoint.codec import Part, Saved, unpack
 from driftwatch.engine.labels.delayed import DelayedLabels
 from driftwatch.engine.labels.join import LabelJoin, Matched
+from driftwatch.engine.reference.identity import Identity, continues
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 from driftwatch.engine.step import Revision, Step
@@ -27,7 +29,13 @@ class _Basis(Struct):
     classes: list[str]
     window: int | str
     segment_by: str | None
-    method: str  # the reference and the quantifier
+    method: str  # the quantifier and its options
+    references: dict[str, Identity]  # by version
+
+    def continues(self, saved: "_Basis") -> bool:
+        """Whether evidence that was gathered on the saved basis still holds."""
+        is_same_otherwise = self == replace(saved, references=self.references)
+        return is_same_otherwise and continues(self.references, saved.references)
 
 
 class Engine:
@@ -131,7 +139,7 @@ class Engine:
         self.streams.restore(saved)
         if before.classes == basis.classes:
             self._join.restore(saved)
-            return Step() if before == basis else self._start_afresh(before, basis, now)
+            return Step() if basis.continues(before) else self._start_afresh(before, basis, now)
         unreadable = sum(each.window.size for each in self._windower.flush() if each.segment == WHOLE)
         step = self._start_afresh(before, basis, now)
         step.drops = {"classes_changed": unreadable} if unreadable else {}
@@ -152,9 +160,9 @@ class Engine:
         return step
 
     def _basis(self) -> _Basis:
-        settings = self.settings
-        method = json.encode([self.reference.fingerprint, settings.quantifier, settings.quantifier_options])
-        return _Basis(self.reference.classes, settings.window, self.segment_by, method.decode())
+        settings, reference = self.settings, self.reference
+        method = json.encode([settings.quantifier, settings.quantifier_options]).decode()
+        return _Basis(reference.classes, settings.window, self.segment_by, method, reference.identities)
 
     def _judge(self, closed: list[ClosedWindow], now: float) -> Step:
         step = Step()

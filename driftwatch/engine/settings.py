@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,7 @@ from driftwatch import limits
 from driftwatch.errors import quoted, suggestion
 from driftwatch.quantifiers.catalog import OPTIONS, checked_options
 
+SHARES_ROUNDING = 0.02  # by which shares that a person typed may miss a sum of 1
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])"
 
@@ -85,8 +87,16 @@ class Settings(Section):
     )
     quantifier_options: dict[str, Any] = Field({}, description="The quantifier's own options.")
     baseline: Shares | None = Field(
-        None, description="class=share,... where the reference is not a plain sample of the training data."
+        None,
+        description="class=share,... where the reference is not a plain sample of ordinary traffic. "
+        "One class may be left out.",
     )
+    cycle: Literal["auto", "day", "week", "none"] = Field(
+        "auto",
+        description="The pattern that shares are expected to follow. "
+        "auto uses one only where the evidence shows it.",
+    )
+    timezone: str = Field("UTC", description="The zone whose clock the cycle follows, such as Europe/Paris.")
     tolerance: float | None = Field(
         None,
         ge=0,
@@ -130,10 +140,22 @@ class Settings(Section):
 
     @field_validator("baseline")
     @classmethod
-    def _sums_to_one(cls, shares: dict[str, float] | None) -> dict[str, float] | None:
-        if shares is not None and abs(sum(shares.values()) - 1) > 0.02:
-            raise ValueError(f"the shares sum to {sum(shares.values()):.3g}, not 1; give one for every class")
+    def _sums_to_one_at_most(cls, shares: dict[str, float] | None) -> dict[str, float] | None:
+        if shares is not None and sum(shares.values()) > 1 + SHARES_ROUNDING:
+            raise ValueError(f"the shares sum to {sum(shares.values()):.3g}, not 1")
         return shares
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name.strip().upper() == "UTC":
+            return "UTC"
+        zones = {zone.casefold(): zone for zone in available_timezones()}
+        if (zone := zones.get(name.strip().casefold().replace(" ", "_"))) is None:
+            raise ValueError(
+                f"{quoted(name)}{suggestion(name, zones.values())} is not a time zone such as Europe/Paris"
+            )
+        return zone
 
     @model_validator(mode="after")
     def _options_fit_quantifier(self) -> Self:

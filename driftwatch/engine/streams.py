@@ -11,6 +11,7 @@ from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.labels.join import STREAM_BITS
 from driftwatch.engine.reference.reference import Reference
+from driftwatch.engine.reference.segments import SegmentReferences
 from driftwatch.engine.settings import Settings
 from driftwatch.engine.stream import ModelFacts, Stream, StreamState
 from driftwatch.errors import InputError
@@ -22,9 +23,10 @@ class _SavedStreams(Struct):
 
 class Streams:
     def __init__(self, model: ModelFacts, reference: Reference, settings: Settings) -> None:
-        self._model, self._reference, self._settings = model, reference, settings
+        self._model, self._settings = model, settings
         self._fitted = FittedReference(reference, settings)
-        self.reference_segments = reference.segment_rows(settings.max_segments)
+        self._segments = SegmentReferences(reference, settings.max_segments)
+        self.reference_segments = self._segments.numbers.keys()
         self._by_segment: dict[str, Stream] = {}
         self._segment_of: dict[int, str] = {}  # by a stream's number
         self._revisions: Counter[str] = Counter()
@@ -73,8 +75,8 @@ class Streams:
         self._segment_of[state.number] = segment
 
     def _fitted_for(self, segment: str) -> FittedReference:
-        if (rows := self.reference_segments.get(segment)) is None:
+        if segment not in self.reference_segments:
             return self._fitted
         with suppress(InputError):  # the segment's own rows may be too poor to calibrate on
-            return FittedReference(self._reference.of_segment(rows), self._settings)
-        return FittedReference(self._reference.with_baseline_of(rows), self._settings)
+            return FittedReference(self._segments.with_own_rows(segment), self._settings)
+        return FittedReference(self._segments.with_all_rows(segment), self._settings)

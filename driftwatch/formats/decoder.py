@@ -7,12 +7,12 @@ import numpy as np
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
-from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments
+from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, version_column
 from driftwatch.engine.ids import hash_ids
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
-from driftwatch.formats.fields import SEGMENT, FieldMap
+from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
 from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.rows import JsonShape, Rows, rows_of
 from driftwatch.formats.scores import ScoreReader
@@ -38,7 +38,7 @@ class Decoder:
         self.scores = ScoreReader(config, self.classes)
         self.times = TimeReader(config.date_order)
         self._shape = JsonShape.of(
-            self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, *["id"] * ids]
+            self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, VERSION, *["id"] * ids]
         )
         self._label_shape = JsonShape.of(self.fields, ["id", "label"])
         self._responses = (
@@ -72,6 +72,9 @@ class Decoder:
             and chunk.offsets is not None
         ):
             batch.partitions, batch.offsets = chunk.partitions[rows.origins], chunk.offsets[rows.origins]
+        if (versions := rows.column(VERSION)) is not None:
+            found, codes = distinct(versions)
+            batch.versions = version_column([segment_name(value) for value in found], codes)
         decoded = Decoded(batch, rows.origins, self._segments(rows, faults), rejects)
         decoded.bad_labels = [
             (int(rows.origins[row]), why) for row, why in bad_labels.items() if row not in faults

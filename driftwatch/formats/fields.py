@@ -8,7 +8,7 @@ from typing import Any
 from driftwatch.config.model import FIELDS, ModelConfig
 
 Path = tuple[str, ...]
-SEGMENT = "segment"
+SEGMENT, VERSION = "segment", "version"
 
 
 def steps(path: str) -> Path:
@@ -34,14 +34,14 @@ class FieldMap:
     def __init__(self, config: ModelConfig) -> None:
         self.mapped = dict(config.fields)
         self.pattern = self.mapped.pop("p_*", "p_*")
-        self.segment_by = config.segment_by
-        names = [name for field in (*FIELDS, SEGMENT, *self.mapped) for name in self.names(field)]
+        self.groupings = {SEGMENT: config.segment_by or "", VERSION: config.version_by or ""}
+        names = [name for field in (*FIELDS, *self.groupings, *self.mapped) for name in self.names(field)]
         self._known = {header_key(each) for name in [*names, self.pattern] for each in (name, steps(name)[0])}
 
     def names(self, field: str) -> list[str]:
         """The names or paths to try, best first."""
-        if field == SEGMENT:
-            return [self.segment_by] if self.segment_by else []
+        if field in self.groupings:
+            return [self.groupings[field]] if self.groupings[field] else []
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None
         return list(dict.fromkeys(name for name in (self.mapped.get(field), by_pattern, field) if name))
 
@@ -50,7 +50,7 @@ class FieldMap:
         for field, name in self.mapped.items():
             if field.startswith("p_") and header_key(name) == header_key(column):
                 return field[2:]
-        if header_key(column) in map(header_key, [*self.mapped.values(), self.segment_by or ""]):
+        if header_key(column) in map(header_key, [*self.mapped.values(), *self.groupings.values()]):
             return None
         for pattern in (self.pattern, "p_*"):
             before, after = (re.escape(part).replace("_", "[_ ]") for part in pattern.split("*"))
@@ -64,7 +64,9 @@ class FieldMap:
 
     def is_needed_without_ids(self, column: str) -> bool:
         key = header_key(column)
-        is_only_id = key in map(header_key, self.names("id")) and key != header_key(self.segment_by or "")
+        is_only_id = key in map(header_key, self.names("id")) and key not in map(
+            header_key, self.groupings.values()
+        )
         return self.is_known(column) and not is_only_id
 
 

@@ -41,7 +41,8 @@ def _part(reference: Reference, rows: Ints) -> Reference:
     labels = reference.labels[rows]
     shares = np.bincount(labels, minlength=len(reference.classes)) / len(rows)
     times = None if reference.times is None else reference.times[rows]
-    return Reference(reference.classes, reference.scores[:, rows], labels, times, None, shares, len(rows))
+    scores = reference.scores[:, rows]
+    return Reference(reference.classes, scores, labels, times, None, shares, len(rows), reference.identities)
 
 
 def halves(reference: Reference) -> tuple[Reference, Reference]:

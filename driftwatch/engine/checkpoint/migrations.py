@@ -7,7 +7,7 @@ A new field with a default needs no step.
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import msgpack
+from msgspec import json, msgpack
 
 from driftwatch.engine.checkpoint.codec import Saved
 
@@ -29,7 +29,7 @@ def _from_format_1(old: Plain) -> Plain:
     head = old["head"]
     streams = {name.removeprefix("stream/"): part for name, part in old.items() if name.startswith("stream/")}
     new = {name: part for name, part in old.items() if name.startswith("pool/")}
-    new["basis"] = head["basis"]
+    new["basis"] = _basis_from_format_1(head["basis"])
     new["streams"] = {"enrolled": head["enrolled"]}
     new["windowing"] = {"clock": head["clock"], "running": head["running"], "segments": {}}
     for segment, stream in streams.items():
@@ -44,6 +44,12 @@ def _from_format_1(old: Plain) -> Plain:
                 _, (_, records), _ = piece["scores"]  # an array is its type, shape and bytes
                 first_row += records
     return new
+
+
+def _basis_from_format_1(basis: Plain) -> Plain:
+    """Its fingerprint left out the reference's times and segments."""
+    fingerprint, *method = json.decode(basis["method"])
+    return basis | {"method": json.encode(method).decode(), "references": {"": {"rows": fingerprint}}}
 
 
 def _stream_from_format_1(stream: Plain) -> Plain:

@@ -1,25 +1,24 @@
 """Held-out predictions with their true labels, and the baseline that they stand for."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from xxhash import xxh3_64
 
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import Batch, Segments, groups
+from driftwatch.engine.batch import Batch, Segments, rows_by_version
+from driftwatch.engine.reference.identity import Identity, fingerprint_of, identify
+from driftwatch.engine.settings import SHARES_ROUNDING
 from driftwatch.errors import InputError, suggestion
 
 FEWEST_OF_A_CLASS = 5
-_FEWEST_IN_A_SEGMENT = 50
-_ENOUGH_OF_A_CLASS = 30  # in a segment; with fewer, it borrows rows of that class from the whole
-_BORROWED = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """Of a model with versions, it is the first version's, which gives all of them their baseline."""
+
     classes: list[str]
     scores: Floats  # (classes, rows)
     labels: Ints
@@ -27,14 +26,43 @@ class Reference:
     segments: Segments | None
     baseline: Floats
     sampled_rows: int | None  # that the baseline was counted from; None if the user gave it
+    identities: dict[str, Identity]  # by version; "" where there are none
+    versions: dict[str, Self] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls, classes: list[str], rows: Batch, segments: Segments | None, baseline: dict[str, float] | None
     ) -> Self:
+        check_classes(classes)
+        given = None if baseline is None else _given(baseline, classes)
+        if rows.versions is None:
+            return cls._of_one_version(classes, rows, segments, given)
+        by_version = sorted(rows_by_version(rows.versions).items(), key=lambda each: each[1][0])
+        _check_count(len(by_version))
+        versions = {}
+        for name, own in by_version:
+            try:
+                versions[name] = cls._of_one_version(classes, rows[own], segments and segments[own], given)
+            except InputError as error:
+                raise InputError(f"version {name!r}: {error}") from None
+        return cls.of_versions(versions)
+
+    @classmethod
+    def of_versions(cls, versions: dict[str, Self]) -> Self:
+        _check_count(len(versions))
+        first = next(iter(versions.values()))
+        return replace(
+            first,
+            identities={name: each.identities[""] for name, each in versions.items()},
+            versions={name: each.with_baseline_of(first) for name, each in versions.items()},
+        )
+
+    @classmethod
+    def _of_one_version(
+        cls, classes: list[str], rows: Batch, segments: Segments | None, given: Floats | None
+    ) -> Self:
         assert rows.labels is not None
         labels = rows.labels.astype(np.intp)
-        check_classes(classes)
         counts = np.bincount(labels, minlength=len(classes))
         for name, count in zip(classes, counts.tolist(), strict=True):
             if count < FEWEST_OF_A_CLASS:
@@ -42,42 +70,16 @@ class Reference:
                     f"class {name!r} has {count or 'no'} labelled rows; "
                     f"a reference needs at least {FEWEST_OF_A_CLASS} of each class"
                 )
-        if baseline is None:
-            return cls(classes, rows.scores, labels, rows.times, segments, counts / len(labels), len(labels))
-        return cls(classes, rows.scores, labels, rows.times, segments, _given(baseline, classes), None)
+        baseline, sampled = (counts / len(labels), len(labels)) if given is None else (given, None)
+        identities = {"": identify(classes, rows, segments, baseline)}
+        return cls(classes, rows.scores, labels, rows.times, segments, baseline, sampled, identities)
 
-    def segment_rows(self, most: int) -> dict[str, Ints]:
-        """The rows of the largest segments that have enough for a baseline of their own."""
-        if self.segments is None:
-            return {}
-        named = [(self.segments.names[code], rows) for code, rows in groups(self.segments.codes)]
-        named.sort(key=lambda each: (-len(each[1]), each[0]))
-        return dict(
-            [(name, rows) for name, rows in named if name and len(rows) >= _FEWEST_IN_A_SEGMENT][:most]
-        )
+    def with_baseline_of(self, other: Self) -> Self:
+        return replace(self, baseline=other.baseline, sampled_rows=other.sampled_rows)
 
-    def of_segment(self, rows: Ints) -> Self:
-        counts = np.bincount(self.labels[rows], minlength=len(self.classes))
-        borrowed = [np.flatnonzero(self.labels == k) for k in np.flatnonzero(counts < _ENOUGH_OF_A_CLASS)]
-        taken = np.union1d(
-            rows, np.concatenate([rows[:0], *(each[:: 1 + len(each) // _BORROWED] for each in borrowed)])
-        )
-        times = None if self.times is None else np.where(np.isin(taken, rows), self.times[taken], np.nan)
-        return replace(
-            self.with_baseline_of(rows), scores=self.scores[:, taken], labels=self.labels[taken], times=times
-        )
-
-    def with_baseline_of(self, rows: Ints) -> Self:
-        weights = (self.baseline / np.bincount(self.labels))[self.labels[rows]]
-        shares = np.bincount(self.labels[rows], weights, len(self.classes)) / weights.sum()
-        return replace(self, segments=None, baseline=shares, sampled_rows=len(rows))
-
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        digest = xxh3_64(repr(self.classes).encode())
-        for column in (self.scores.astype(np.float32), self.labels.astype(np.int16), self.baseline):
-            digest.update(column.tobytes())
-        return digest.hexdigest()
+        return fingerprint_of(self.identities)
 
 
 def check_classes(classes: list[str]) -> None:
@@ -87,10 +89,24 @@ def check_classes(classes: list[str]) -> None:
         raise InputError(f"a class name is longer than the limit of {limits.NAME_LENGTH} characters")
 
 
+def _check_count(versions: int) -> None:
+    if versions > limits.VERSIONS:
+        raise InputError(f"a model has references for at most {limits.VERSIONS} versions, not {versions:,}")
+
+
 def _given(baseline: dict[str, float], classes: list[str]) -> Floats:
+    """One class may be left out, and has the rest."""
     for name in baseline.keys() - set(classes):
         raise InputError(f"the baseline names {name!r}, which is not a class{suggestion(name, classes)}")
-    for name in set(classes) - baseline.keys():
-        raise InputError(f"the baseline gives no share for class {name!r}")
-    shares = np.array([baseline[name] for name in classes])
+    left_out, total = [name for name in classes if name not in baseline], sum(baseline.values())
+    if len(left_out) > 1:
+        raise InputError(
+            f"the baseline gives no share for class {left_out[0]!r} or {left_out[1]!r}; "
+            "only one class may be left out"
+        )
+    if left_out and total > 1 - 1e-9:
+        raise InputError(f"the baseline leaves no share for class {left_out[0]!r}")
+    if not left_out and abs(total - 1) > SHARES_ROUNDING:
+        raise InputError(f"the baseline's shares sum to {total:.3g}, not 1")
+    shares = np.array([baseline.get(name, 1 - total) for name in classes])
     return shares / shares.sum()
