@@ -98,7 +98,7 @@ class KafkaConfig(SourceConfig):
 
     url: str = _url("kafka://HOST:PORT/TOPIC, with commas between several, or /^PATTERN.", "^kafka://")
     group: str | None = Field(
-        None, description="The consumer group. Default: a unique name, kept in the state."
+        None, description="The consumer group that workers share. Default: none, so all is read."
     )
     kafka: dict[str, SecretStr] = Field({}, description="librdkafka settings, as for SASL and TLS.")
 
@@ -116,6 +116,14 @@ class KafkaConfig(SourceConfig):
         if self.labels and self.group:
             raise ValueError("a labels source takes no group: every worker must read all the labels")
         return self
+
+    @property
+    def servers(self) -> str:
+        return self.url.split("/", 3)[2]
+
+    @property
+    def topics(self) -> str:
+        return self.url.split("/", 3)[3]
 
 
 class RedisConfig(SourceConfig):

@@ -13,9 +13,9 @@ from driftwatch.sources.source import Position, Source
 def make_source(config: SourceConfig, position: Position, state_id: str, wanted: Wanted) -> Source:
     """Checks the settings, but connects to nothing."""
     if isinstance(config, KafkaConfig):
-        from driftwatch.sources.kafka import KafkaSource
+        from driftwatch.sources.kafka import kafka_source
 
-        return KafkaSource(config, position, state_id)
+        return kafka_source(config, position, state_id)
     if isinstance(config, RedisConfig):
         from driftwatch.sources.redis_stream import RedisSource
 

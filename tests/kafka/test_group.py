@@ -85,6 +85,8 @@ def test_joins_a_graceful_stop_a_crash_and_a_broker_restart(reference):
         assert time.monotonic() - asked < 2  # a scrape does not wait for the broker
         broker.start()
         assert all(map(is_reading, workers))
+        for worker in workers:
+            worker.wait_for_metric("source_up", 1, timeout=15)
         load.finish()
         sent += load.sent
         wait_for(lambda: not sent - reported(workers), 90)

@@ -5,15 +5,19 @@ import tempfile
 from pathlib import Path
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AclBinding, AdminClient, NewPartitions, NewTopic
 
 from tests.support.servers import TOOLS, free_port, is_listening, missing, require, wait_for
 
 USER, PASSWORD = "watcher", "kafka-secret"
+USERS = ["least", "partial"]
 
 
 class Broker:
-    """`address` is plain. With a PEM `certificate` and its key, `secure_address` has SASL and TLS."""
+    """`address` is plain. With a PEM `certificate` and its key, `secure_address` has SASL and TLS.
+
+    Only its users are held to ACLs: each of USERS may do nothing until it is allowed to.
+    """
 
     def __init__(self, certificate=None):
         if not (TOOLS / "kafka").is_dir():
@@ -28,14 +32,15 @@ class Broker:
         properties = {}
         if certificate:
             listeners += f",SASL_SSL://{self.secure_address}"
-            login = (
-                f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
-            )
+            passwords = " ".join(f'user_{user}="{PASSWORD}"' for user in [USER, *USERS])
+            login = f"org.apache.kafka.common.security.plain.PlainLoginModule required {passwords};"
             properties = {
                 "ssl.keystore.type": "PEM",
                 "ssl.keystore.location": certificate,
                 "sasl.enabled.mechanisms": "PLAIN",
                 "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+                "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users": f"User:ANONYMOUS;User:{USER}",
             }
         properties |= {
             "process.roles": "broker,controller",
@@ -88,6 +93,18 @@ class Broker:
         self.admin.create_topics([NewTopic(name, partitions)])[name].result(60)
         wait_for(lambda: name in self.admin.list_topics(timeout=10).topics)
         return f"kafka://{self.address}/{name}"
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result(60)
+        wait_for(lambda: topic not in self.admin.list_topics(timeout=10).topics)
+
+    def grow(self, topic, partitions):
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result(60)
+        wait_for(lambda: len(self.admin.list_topics(timeout=10).topics[topic].partitions) == partitions)
+
+    def allow(self, user, operation, kind, name):
+        rule = AclBinding(kind, name, "LITERAL", f"User:{user}", "*", operation, "ALLOW")
+        self.admin.create_acls([rule])[rule].result(60)
 
     def producer(self, **settings):
         return Producer(
