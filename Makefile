@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV = .tools/uv/bin/uv
 
-.PHONY: demo test lint format lock schema test-oldest
+.PHONY: demo test lint format lock schema test-oldest test-promtool3
 
 demo: .venv/.run
 	.venv/bin/driftwatch demo
@@ -35,6 +35,15 @@ test-oldest: $(UV)
 	$(UV) pip install -q --compile-bytecode -p .tools/oldest --group test
 	OPENBLAS_NUM_THREADS=1 .tools/oldest/bin/pytest -n 2 --dist worksteal \
 		--ignore tests/quantifiers/test_agreement.py -k "not test_the_schema_is_current"
+
+test-promtool3: .venv/.dev .tools/promtool3/promtool
+	PATH="$(CURDIR)/.tools/promtool3:$$PATH" .venv/bin/pytest tests/deploy/test_rules.py
+
+# Needs Go, and takes some minutes. Prometheus 3.N is the module's v0.3N.
+.tools/promtool3/promtool:
+	rm -rf $(@D) && mkdir -p $(@D)
+	cd $(@D) && go mod init promtool3 && go get github.com/prometheus/prometheus/cmd/promtool@v0.316.0 \
+		&& CGO_ENABLED=0 go build -o promtool github.com/prometheus/prometheus/cmd/promtool
 
 .tools/kafka: .ci/kafka.pom.xml
 	mvn -B -q -f $< dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory=$(CURDIR)/$@.new

@@ -131,3 +131,49 @@ def test_the_chart_refuses_replicas_that_would_each_read_everything(change):
     refusal = attempt("helm", "template", CHART, *KAFKA, f"--set=config.sources.predictions.{change}")
     assert refusal.returncode != 0
     assert "config.sources.predictions to be a kafka:// url with a group" in refusal.stderr
+
+
+def with_values(folder, text):
+    (folder / "values.yaml").write_text(text)
+    return "--values", folder / "values.yaml"
+
+
+def test_whole_numbers_and_quoted_names_in_the_values_stay_as_typed(tmp_path):
+    values = """
+        image: {tag: 20270104}
+        podAnnotations: {build: 20270104}
+        config:
+          models: {fraud: {positive: "yes", label_retention: 20000000}}
+          sources: {labels: {url: "kafka://127.0.0.1:1/labels", labels: true}}
+    """
+    made = manifests(*KAFKA, *with_values(tmp_path, values))
+    pod = made["StatefulSet"]["spec"]["template"]
+    assert pod["spec"]["containers"][0]["image"].endswith(":20270104")
+    assert pod["metadata"]["annotations"]["build"] == "20270104"
+    model = yaml.load(made["ConfigMap"]["data"]["config.yml"], yaml.BaseLoader)["models"]["fraud"]
+    assert (model["positive"], model["label_retention"]) == ("yes", "20000000")
+
+
+def test_a_config_given_as_text_reaches_the_daemon_as_typed(tmp_path):
+    text = "models:\n  on: {positive: yes, classes: [007, 1.10]}\nhttp: {tls_cert: /tls/tls.crt}\n"
+    (tmp_path / "config.yml").write_text(text)
+    made = manifests(f"--set-file=configText={tmp_path / 'config.yml'}")
+    assert made["ConfigMap"]["data"]["config.yml"] == text
+    (container,) = made["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert (container["args"][0], container["livenessProbe"]["httpGet"]["scheme"]) == ("run", "HTTPS")
+
+
+@pytest.mark.parametrize(
+    ("values", "name"),
+    [
+        ("config: {models: {m: {positive: yes}}}", "config.models.m.positive"),
+        ("config: {models: {m: {classes: [maybe, no]}}}", "config.models.m.classes.1"),
+        ("config: {sources: {s: {model: on}}}", "config.sources.s.model"),
+        ("image: {tag: 1.10}", "image.tag"),
+        ("nodeSelector: {spot: no}", "nodeSelector.spot"),
+    ],
+)
+def test_the_chart_refuses_what_helm_has_changed_beyond_recall(tmp_path, values, name):
+    refusal = attempt("helm", "template", CHART, *with_values(tmp_path, values))
+    assert refusal.returncode != 0
+    assert re.search(f"{name}: Helm reads this as .* Put it in quotes", refusal.stderr)

@@ -7,7 +7,10 @@ image:
 imagePullSecrets: []
 
 # The daemon's config file. The chart sets `listen` and `state_dir`. While this is empty, the demo runs.
+# Helm reads yes, no, on and off as booleans, and 007 or 1.10 as numbers, so quote such names.
 config: {}
+# Or the file as text, which reaches the daemon exactly as typed: --set-file configText=config.yml
+configText: ""
 
 # More than one needs every source to be Kafka with a `group`.
 replicas: 1

@@ -83,10 +83,11 @@ groups:
           description: The model or its inputs have changed since the reference was made.
           runbook_url: docs/runbook.md#estimate-unreliable
 
-      # One good scrape a minute does not hide a crash loop.
+      # One good scrape a minute does not hide a crash loop. The range is over the scrapes themselves: from
+      # Prometheus 3 on, a minute of a recorded series may hold one sample.
       - alert: DriftwatchDown
         expr: |
-          count without (instance, pod) (min_over_time(driftwatch:up[1m]) == 0 and driftwatch:up)
+          count without (instance, pod) (min_over_time(up[90s]) == 0 and driftwatch:up)
           or 0 * absent(driftwatch:up)
         for: 5m
         keep_firing_for: 5m
@@ -100,7 +101,7 @@ groups:
           runbook_url: docs/runbook.md#daemon-down
 
       - alert: DriftwatchSourceDown
-        expr: count without (instance, pod) (min_over_time(driftwatch_source_up[1m]) == 0 and driftwatch_source_up)
+        expr: count without (instance, pod) (min_over_time(driftwatch_source_up[90s]) == 0 and driftwatch_source_up)
         for: 5m
         keep_firing_for: 5m
         labels:

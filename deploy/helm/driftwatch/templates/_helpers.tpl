@@ -18,22 +18,24 @@ labels:
   {{- include "driftwatch.selector" $root | nindent 2 }}
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
   {{- with last . }}
-  {{- toYaml . | nindent 2 }}
+  {{- include "driftwatch.textMap" (list "labels" .) | nindent 2 }}
   {{- end }}
 {{- end }}
 
 {{- define "driftwatch.scheme" -}}
-{{- if dig "http" "tls_cert" "" .Values.config }}https{{ else }}http{{ end -}}
+{{- if dig "http" "tls_cert" "" (include "driftwatch.config" . | fromYaml) }}https{{ else }}http{{ end -}}
 {{- end }}
 
-{{/* Only a Kafka group divides records between replicas. Any other source would be counted by each. */}}
+{{/* Only a Kafka group divides records between replicas. Any other source would be counted by each.
+Labels are read by all. */}}
 {{- define "driftwatch.checkReplicas" -}}
 {{- if gt (int .Values.replicas) 1 }}
-{{- if not .Values.config.sources }}
+{{- $sources := (include "driftwatch.config" . | fromYaml).sources }}
+{{- if not $sources }}
 {{- fail "replicas > 1 needs config.sources, each a kafka:// url with a group" }}
 {{- end }}
-{{- range $name, $source := .Values.config.sources }}
-{{- if not (and (regexMatch "^(kafka://|\\$\\{)" (toString $source.url)) $source.group) }}
+{{- range $name, $source := $sources }}
+{{- if not (or $source.labels (and (regexMatch "^(kafka://|\\$\\{)" (toString $source.url)) $source.group)) }}
 {{- fail (printf "replicas > 1 needs config.sources.%s to be a kafka:// url with a group" $name) }}
 {{- end }}
 {{- end }}

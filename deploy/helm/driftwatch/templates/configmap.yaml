@@ -4,4 +4,4 @@ metadata:
   {{- include "driftwatch.metadata" (list . dict) | nindent 2 }}
 data:
   config.yml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- include "driftwatch.config" . | nindent 4 }}

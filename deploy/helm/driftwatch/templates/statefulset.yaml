@@ -16,9 +16,9 @@ spec:
       labels:
         {{- include "driftwatch.selector" . | nindent 8 }}
       annotations:
-        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        checksum/config: {{ include "driftwatch.config" . | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
+        {{- include "driftwatch.textMap" (list "podAnnotations" .) | nindent 8 }}
         {{- end }}
     spec:
       automountServiceAccountToken: false
@@ -31,17 +31,20 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{ include "driftwatch.textMap" (list "nodeSelector" .) | nindent 8 }}
+      {{- end }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "tolerations" "affinity" }}
       {{- if $value }}
       {{ $key }}: {{ toJson $value }}
       {{- end }}
       {{- end }}
       containers:
         - name: driftwatch
-          image: {{ printf "%s:%v" .Values.image.repository .Values.image.tag | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (include "driftwatch.text" (list "image.tag" .Values.image.tag)) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            {{- if .Values.config }}
+            {{- if or .Values.config .Values.configText }}
             - run
             - --config=/etc/driftwatch/config.yml
             - --state-dir=/var/lib/driftwatch
@@ -51,7 +54,7 @@ spec:
             - --listen=0.0.0.0:9788
           {{- with .Values.existingSecret }}
           envFrom:
-            - secretRef: {name: {{ quote . }}}
+            - secretRef: {name: {{ include "driftwatch.text" (list "existingSecret" .) | quote }}}
           {{- end }}
           ports:
             - {name: http, containerPort: 9788}
@@ -101,8 +104,8 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         {{- with .Values.state.storageClassName }}
-        storageClassName: {{ quote . }}
+        storageClassName: {{ include "driftwatch.text" (list "state.storageClassName" .) | quote }}
         {{- end }}
         resources:
           requests:
-            storage: {{ .Values.state.size }}
+            storage: {{ include "driftwatch.text" (list "state.size" .Values.state.size) | quote }}
