@@ -1,12 +1,13 @@
 """One model from its config to its reports: what `replay`, `run` and `check` share."""
 
 from collections import Counter
-from math import inf
 
 from driftwatch.config.model import ModelConfig
+from driftwatch.engine.batch import Batch, Segments
 from driftwatch.engine.checkpoint.codec import Saved
 from driftwatch.engine.engine import Engine
 from driftwatch.engine.step import Step
+from driftwatch.engine.windowing.windower import IN_ORDER, Arrival
 from driftwatch.errors import InputError
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.reference_files import load_reference
@@ -33,13 +34,21 @@ class Model:
         self.dropped: Counter[str] = Counter()
         self.invalid_labels = 0
 
-    def feed(self, decoded: Decoded, now: float, watermark: float = inf) -> Step:
+    def feed(self, decoded: Decoded, now: float, arrival: Arrival) -> Step:
+        self.count_faults(decoded)
+        return self.add(decoded.batch, decoded.segments, now, arrival)
+
+    def count_faults(self, decoded: Decoded) -> None:
         self.dropped.update(fault.reason for _, fault in decoded.rejects)
         self.invalid_labels += len(decoded.bad_labels)
-        step = self.engine.update(decoded.batch, decoded.segments, now, watermark)
-        self.records += len(decoded.batch) - sum(step.drops.values())
-        self.dropped.update(step.drops)
-        return step
+
+    def add(self, batch: Batch, segments: Segments | None, now: float, arrival: Arrival = IN_ORDER) -> Step:
+        step = self.engine.update(batch, segments, now, arrival)
+        self.records += len(batch)
+        return self._with_drops_counted(step)
+
+    def flush(self, now: float) -> Step:
+        return self._with_drops_counted(self.engine.flush(now))
 
     def feed_labels(self, decoded: Decoded) -> Step:
         self.invalid_labels += len(decoded.rejects)
@@ -49,5 +58,10 @@ class Model:
 
     def restore(self, saved: Saved, now: float) -> Step:
         step = self.engine.restore(saved, now)
+        self.dropped.update(step.drops)
+        return step
+
+    def _with_drops_counted(self, step: Step) -> Step:
+        self.records -= sum(step.drops.values())
         self.dropped.update(step.drops)
         return step

@@ -10,8 +10,7 @@ from driftwatch.formats.chunks import Chunk, Reject
 log = logging.getLogger(__name__)
 _EACH_MINUTE = 20  # for each model and reason
 _ENGINE_CAUSES = {
-    "late": "their time window had closed; sort them by time, or raise --grace",
-    "future_timestamp": "they are dated years ahead of the records around them",
+    "future_timestamp": "they are dated more than five years ahead",
     "classes_changed": "they were in an open window when the model's classes changed",
 }
 

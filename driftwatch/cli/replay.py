@@ -27,6 +27,7 @@ from driftwatch.formats.routing import Router
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog
+from driftwatch.time_order import Records, in_time_order
 
 # These say that the file is being read the wrong way, and the few records that pass would mislead.
 _MISREAD = ("not_probabilities", "ambiguous_date")
@@ -62,28 +63,46 @@ def main(options: Namespace) -> int:
 
 
 def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | None) -> Iterator[list[Report]]:
-    router, rejects = Router({model.name: model.decoder}, None if routed else model.name), RejectLog()
+    rejects = RejectLog()
+    damage: list[InputError] = []
+
+    def up_to_any_damage() -> Iterator[Records]:
+        """What was read before it is still reported."""
+        try:
+            yield from _records(chunks, name, model, routed, rejects)
+        except InputError as error:
+            damage.append(error)
+
+    records = up_to_any_damage()
+    for batch, segments in in_time_order(records) if model.config.span else records:
+        yield model.add(batch, segments, inf).reports
+    last = model.flush(inf)
+    rejects.note_engine_drops(model.name, name, last.drops)
+    yield last.reports
+    if damage:
+        raise damage[0]
+
+
+def _records(
+    chunks: Iterator[Chunk], name: str, model: Model, routed: str | None, rejects: RejectLog
+) -> Iterator[Records]:
+    router, usable = Router({model.name: model.decoder}, None if routed else model.name), 0
     unlogged: list[tuple[Chunk, Decoded]] = []  # so that a file that is all bad gets one message, not many
-    try:
-        for chunk in chunks:
-            decoded = router.decode(chunk).get(model.name) or model.decoder.nothing([])
-            _refuse_if_misread(chunk, decoded, is_first=not model.records)
-            step = model.feed(decoded, inf)
-            if model.records or (decoded.rejects and len(unlogged) < _HELD_CHUNKS):
-                unlogged.append((chunk, decoded))
-            while model.records and unlogged:
-                earlier, part = unlogged.pop(0)
-                faults = [reject for reject in part.rejects if reject[1].reason != "other_model"]
-                rejects.note("dropped a record", model.name, earlier, faults)
-                rejects.note("ignored a label", model.name, earlier, part.bad_labels)
-            rejects.note_engine_drops(model.name, name, step.drops)
-            yield step.reports
-    except InputError:
-        yield model.engine.flush(inf).reports  # what was read before the damage is still reported
-        raise
-    if not model.records:
+    for chunk in chunks:
+        decoded = router.decode(chunk).get(model.name) or model.decoder.nothing([])
+        _refuse_if_misread(chunk, decoded, is_first=not usable)
+        model.count_faults(decoded)
+        usable += len(decoded.batch)
+        if usable or (decoded.rejects and len(unlogged) < _HELD_CHUNKS):
+            unlogged.append((chunk, decoded))
+        while usable and unlogged:
+            earlier, part = unlogged.pop(0)
+            faults = [reject for reject in part.rejects if reject[1].reason != "other_model"]
+            rejects.note("dropped a record", model.name, earlier, faults)
+            rejects.note("ignored a label", model.name, earlier, part.bad_labels)
+        yield decoded.batch, decoded.segments
+    if not usable:
         raise InputError(_why_nothing(name, model, unlogged))
-    yield model.engine.flush(inf).reports
 
 
 def _refuse_if_misread(chunk: Chunk, decoded: Decoded, is_first: bool) -> None:

@@ -1,19 +1,21 @@
-"""A running source: its thread, its position, and how far its partitions have come in event time."""
+"""A running source: its thread, its position, and which of its partitions have unread records."""
 
 import logging
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
-from math import inf
 from threading import Event, Semaphore, Thread
 
 import numpy as np
 
-from driftwatch.config.daemon import SourceConfig
-from driftwatch.engine.batch import Batch, groups
-from driftwatch.sources.source import Handover, Position, Records, Source, Status
+from driftwatch.arrays import Ints
+from driftwatch.config.sources import SourceConfig
+from driftwatch.formats.chunks import Messages
+from driftwatch.sources.source import Handover, Position, Records, Source, Status, partition_number
 
 log = logging.getLogger(__name__)
 _CHUNKS_AHEAD = 2  # of the daemon's loop; this is what bounds memory under overload
+_NOT_CONNECTED = Status("not connected yet", behind=True)
 
 
 @dataclass
@@ -27,19 +29,29 @@ class Feed:
         self.name, self.config, self.source = name, config, source
         self.position = dict(position)
         self.revision = 0
-        self.status = Status("not connected yet", behind=True)
+        self.status = _NOT_CONNECTED
         self.lost = 0
         self.room = Semaphore(_CHUNKS_AHEAD)
         self.stopping = Event()
         self.thread: Thread | None = None
-        self._partition_times: dict[int, float] = {}
-        self._newest = self._idle_until = -inf
+        # A source with one partition calls it 0, and so might another source.
+        self._sole_partition = partition_number(config.identity)
+        self._unread = frozenset([self._sole_partition])
+        self._lacking: defaultdict[str, set[int]] = defaultdict(set)  # by model: partitions that hold others'
+        self._paused: frozenset[int] = frozenset()
 
-    def start(self, deliver: Callable[[Delivery], None]) -> None:
+    def start(self, deliver: Callable[[Delivery], None], *, in_turns: bool) -> None:
+        """`in_turns` has it read all partitions side by side, as time windows need."""
+
         def emit(item: Records | Status | Handover) -> None:
+            while isinstance(item, Records) and self._sole_partition in self._paused:
+                if self.stopping.wait(0.01):
+                    break
             self.room.acquire()
             deliver(Delivery(self, item))
 
+        if in_turns:
+            self.source.pause(frozenset())
         self.thread = Thread(target=self._read, args=[emit], name=self.name, daemon=True)
         self.thread.start()
 
@@ -55,6 +67,18 @@ class Feed:
     def is_running(self) -> bool:
         return self.thread is not None and self.thread.is_alive() and self.source.can_be_interrupted
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether it is worth waiting for. One that is down is not, since that may never end."""
+        return self.status.behind and not self.is_down
+
+    @property
+    def is_down(self) -> bool:
+        return bool(self.status.error) and self.status is not _NOT_CONNECTED
+
+    def carries(self, model: str) -> bool:
+        return self.config.model in (None, model)
+
     def move(self, moved: Position) -> None:
         for key, value in moved.items():
             if value is None:
@@ -64,37 +88,38 @@ class Feed:
         self.revision += bool(moved)
 
     def set_status(self, status: Status) -> None:
-        if bool(status.error) != bool(self.status.error) or self.status.error == "not connected yet":
+        if bool(status.error) != bool(self.status.error) or self.status is _NOT_CONNECTED:
             if status.error:
                 log.warning("source is down", extra={"source": self.name, "cause": status.error})
             else:
                 log.info("source is up", extra={"source": self.name})
         self.status = status
-        # Whatever an idle partition delivers from now on was written after all that has been read so far.
-        self._idle_until = self._newest
-        self._partition_times = {
-            partition: time for partition, time in self._partition_times.items() if partition in status.unread
-        }
+        unread = status.unread or ([0] if status.behind else [])
+        self._unread = frozenset(number or self._sole_partition for number in unread)
+        for lacking in self._lacking.values():
+            lacking &= self._unread
 
-    def note_times(self, batch: Batch, partition: int) -> None:
-        if batch.times is None or not len(batch):
-            return
-        for each, rows in (
-            [(partition, slice(None))] if batch.partitions is None else groups(batch.partitions)
-        ):
-            latest = float(np.median(batch.times[rows][-5:]))
-            self._partition_times[each] = latest
-            self._newest = max(self._newest, latest)
+    def unread_of(self, model: str) -> frozenset[int]:
+        """The partitions in which records of this model may be waiting."""
+        lacking = self._lacking.get(model)
+        return self._unread - lacking if lacking else self._unread
 
-    def hold(self, only_source: bool) -> float:
-        """The oldest event time that this source may still deliver, going by its partitions."""
-        if self.status.partitions <= 1:
-            if only_source or not self.status.behind:
-                return inf
-            return self._newest
-        unread = (self._partition_times.get(partition, -inf) for partition in self.status.unread)
-        return (
-            min([self._idle_until, *unread])
-            if len(self.status.unread) < self.status.partitions
-            else min(unread)
-        )
+    def partitions_of(self, item: Records) -> Ints | int:
+        """Of each message, or of all."""
+        if isinstance(item.chunk, Messages) and item.chunk.partitions is not None:
+            return item.chunk.partitions
+        return item.partition or self._sole_partition
+
+    def note_carried(self, partitions: Ints | int, origins: Mapping[str, Ints]) -> None:
+        """Take in which of a chunk's messages each model had, so that none waits for another's partition."""
+        for model, own in origins.items():
+            if isinstance(partitions, int):
+                every, carrying = {partitions}, {partitions} if len(own) else set()
+            else:
+                every, carrying = (set(np.unique(each).tolist()) for each in (partitions, partitions[own]))
+            self._lacking[model] = (self._lacking[model] | every) - carrying
+
+    def pause(self, partitions: Set[int]) -> None:
+        if (paused := self._unread & partitions) != self._paused:
+            self._paused = paused
+            self.source.pause(paused - {self._sole_partition})

@@ -4,12 +4,13 @@ import logging
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from functools import partial
-from math import inf
 
+from driftwatch.arrays import Ints
 from driftwatch.engine.report import Report
 from driftwatch.engine.step import Revision, Step
+from driftwatch.engine.windowing.windower import Arrival
 from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.decoder import Decoded
 from driftwatch.formats.routing import Router
@@ -55,8 +56,10 @@ class Fleet:
         chunk: Chunk,
         decoded: Mapping[str, Decoded],
         labels: bool,
-        watermark: Callable[[str], float] = lambda _: inf,
+        partitions: Ints | int,
+        unread: Callable[[str], Set[int]],
     ) -> None:
+        """`partitions` is of each message or of all. `unread` gives those that a model waits for."""
         for name, part in decoded.items():
             self._rejects.note("dropped a label" if labels else "dropped a record", name, chunk, part.rejects)
             self._rejects.note("ignored a label", name, chunk, part.bad_labels)
@@ -65,7 +68,8 @@ class Fleet:
             elif labels:
                 self.run(model, lambda _: model.feed_labels(part))  # noqa: B023
             else:
-                self.run(model, partial(model.feed, part, watermark=watermark(name)), chunk)
+                own = partitions if isinstance(partitions, int) else partitions[part.origins]
+                self.run(model, partial(model.feed, part, arrival=Arrival(own, unread(name))), chunk)
 
     def run(self, model: Model, action: Callable[[float], Step], chunk: Chunk | None = None) -> None:
         """Give the wall clock to something that may close the model's windows, and collect what happened."""
@@ -81,7 +85,8 @@ class Fleet:
             durations.add(time.perf_counter() - started, len(step.reports))
             self.unsaved += step.reports
             for report in step.reports:
-                self._log_alerts(report)
+                if not report["late"]:
+                    self._log_alerts(report)
         self.revisions += [(model.name, revision) for revision in step.revisions]
         if step.drops:
             where = f"from {chunk.place(0)}" if chunk else "saved state"

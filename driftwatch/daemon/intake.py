@@ -1,17 +1,21 @@
 """Posts: each is written to the journal before it is answered, and counts once however often it is sent."""
 
 from collections import defaultdict
+from collections.abc import Callable, Set
 from itertools import groupby
+from typing import Self
 
 import numpy as np
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
+from driftwatch.arrays import Ints
 from driftwatch.config.daemon import Config
 from driftwatch.daemon.fleet import Fleet
 from driftwatch.formats.chunks import Fault, Messages
 from driftwatch.formats.decoder import Decoded
 from driftwatch.formats.routing import Router
+from driftwatch.sources.source import partition_number
 from driftwatch.store import Store
 from driftwatch.web.posts import Answer, Post, answer, refusal
 
@@ -25,15 +29,28 @@ class Entry(Struct, array_like=True):
     labels: bool
     bodies: list[bytes]
     headers: list[dict[str, str]]
+    senders: list[str] = []
+
+    @classmethod
+    def of(cls, posts: list[Post], labels: bool) -> Self:
+        bodies, headers = [post.body for post in posts], [post.headers for post in posts]
+        return cls(labels, bodies, headers, [post.sender for post in posts])
 
     def chunk(self) -> Messages:
         place = f"POST /v1/{'labels' if self.labels else 'predictions'}"
         return Messages(self.bodies, lambda _: place, self.headers.__getitem__ if any(self.headers) else None)
 
+    def partitions(self) -> Ints | int:
+        """For the event clock, each sender is a partition."""
+        numbers = {sender: partition_number(f"post {sender}") for sender in set(self.senders)}
+        if len(numbers) > 1:
+            return np.array([numbers[sender] for sender in self.senders])
+        return next(iter(numbers.values()), 0)
+
 
 class Intake:
-    def __init__(self, config: Config, fleet: Fleet, store: Store) -> None:
-        self.fleet, self.store = fleet, store
+    def __init__(self, config: Config, fleet: Fleet, store: Store, unread: Callable[[str], Set[int]]) -> None:
+        self.fleet, self.store, self.unread = fleet, store, unread
         pinned = {source.model for source in config.sources.values() if not source.labels}
         only = pinned.pop() if len(pinned) == 1 else None
         model = next((source.model for source in config.sources.values() if source.kind == "http"), only)
@@ -44,7 +61,8 @@ class Intake:
         for saved in self.store.inbox():
             entry = msgpack.decode(saved, type=Entry)
             chunk = entry.chunk()
-            self.fleet.feed(chunk, self.fleet.decode(self.routers[entry.labels], chunk), entry.labels)
+            decoded = self.fleet.decode(self.routers[entry.labels], chunk)
+            self.fleet.feed(chunk, decoded, entry.labels, entry.partitions(), self.unread)
 
     def take(self, posts: list[Post]) -> None:
         """All that waited share one write to disk. Posts are removed from the list as they are answered."""
@@ -63,7 +81,7 @@ class Intake:
         new = [at for at, key in enumerate(keys) if not key or firsts.get(key) == at]
         answers: dict[int, Answer] = {}
         if new:
-            entry = Entry(labels, [posts[at].body for at in new], [posts[at].headers for at in new])
+            entry = Entry.of([posts[at] for at in new], labels)
             chunk = entry.chunk()
             decoded = self.fleet.decode(self.routers[labels], chunk)
             answers = dict(zip(new, _answers(len(new), list(decoded.values())), strict=True))
@@ -74,7 +92,7 @@ class Intake:
             # A refused body did not count, so its key is free for the corrected one.
             kept = {key: receipt for key, receipt in issued.items() if answers[firsts[key]].status == 200}
             self.store.journal(msgpack.encode(entry), kept)
-            self.fleet.feed(chunk, decoded, labels)
+            self.fleet.feed(chunk, decoded, labels, entry.partitions(), self.unread)
             receipts |= issued
         return [answers.get(at) or _again(posts[at], receipts[keys[at] or b""]) for at in range(len(posts))]
 

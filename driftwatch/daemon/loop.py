@@ -9,12 +9,15 @@ from math import inf
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+import numpy as np
+
 from driftwatch.config.daemon import Config
 from driftwatch.daemon import views
 from driftwatch.daemon.checkpoints import Checkpoints
 from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
 from driftwatch.daemon.intake import Intake
+from driftwatch.daemon.pacing import pace, unread_partitions
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
 from driftwatch.errors import InputError
 from driftwatch.formats.routing import Router
@@ -120,14 +123,13 @@ class Daemon:
             delivery.feed.room.release()
             if self.feeds.get(delivery.feed.name) is delivery.feed:
                 self._take(delivery.feed, delivery.item)
+                pace(self.fleet.models, list(self.feeds.values()))
 
     def _take(self, feed: Feed, item: Records | Status | Handover) -> None:
         if isinstance(item, Status):
             self._is_news |= item != feed.status
             feed.set_status(item)
-            for model in self.fleet.models.values():
-                if model.config.span:
-                    self.fleet.run(model, partial(model.engine.release, self._hold(model.name)))
+            self._release_windows()
             return
         feed.move(item.moved)
         self._is_news = self.checkpoints.changed = True
@@ -146,19 +148,22 @@ class Daemon:
             )
         if item.chunk is not None:
             decoded = self.fleet.decode(self.routers[feed.name], item.chunk)
-            self.fleet.feed(item.chunk, decoded, feed.config.labels, self._hold)
-            for name, part in decoded.items():
-                if name in self.fleet.models and self.fleet.models[name].config.span:
-                    feed.note_times(part.batch, item.partition)
+            partitions, models = feed.partitions_of(item), self.fleet.models
+            timed = [name for name, model in models.items() if model.config.span and feed.carries(name)]
+            origins = {name: decoded[name].origins if name in decoded else np.arange(0) for name in timed}
+            feed.note_carried(partitions, origins)
+            self.fleet.feed(item.chunk, decoded, feed.config.labels, partitions, self._unread)
 
     def _feeds_of(self, model: str) -> list[Feed]:
         return [self.feeds[name] for name in self._sources_of[model] if name in self.feeds]
 
-    def _hold(self, model: str) -> float:
-        if not self.fleet.models[model].config.span:
-            return inf
-        alone = len(self._sources_of[model]) == 1
-        return min((feed.hold(alone) for feed in self._feeds_of(model)), default=inf)
+    def _unread(self, model: str) -> frozenset[int]:
+        return unread_partitions(model, self._feeds_of(model))
+
+    def _release_windows(self) -> None:
+        for name, model in self.fleet.models.items():
+            if model.config.span:
+                self.fleet.run(model, partial(model.engine.release, self._unread(name)))
 
     def _has_backlog(self, model: str) -> bool:
         return any(feed.status.behind for feed in self._feeds_of(model))
@@ -166,11 +171,15 @@ class Daemon:
     def _tick(self, now: float) -> None:
         # A pause of the whole process is not time in which records failed to come.
         elapsed, self._ticked = min(now - self._ticked, 4 * _TICK), now
+        if self.checkpoints.outcome.error:
+            return
         for name, model in self.fleet.models.items():
-            if not self._has_backlog(name) and not self.checkpoints.outcome.error:
+            if not any(feed.is_catching_up for feed in self._feeds_of(name)):
                 streams = len(model.engine.streams)
                 self.fleet.run(model, partial(model.engine.advance, elapsed))
                 self._is_news |= streams != len(model.engine.streams)
+        self._release_windows()
+        pace(self.fleet.models, list(self.feeds.values()))
 
     def _save(self) -> bool:
         self._is_news = True
@@ -239,8 +248,6 @@ class Daemon:
         self.routers = {
             name: self.fleet.router(each.model, each.labels) for name, each in config.sources.items()
         }
-        self.intake = Intake(config, self.fleet, self.store)
-        self.intake.recover()
         new = [
             name
             for name, source in config.sources.items()
@@ -250,11 +257,15 @@ class Daemon:
             position = self.checkpoints.position(config.sources[name].identity)
             source = self.make_source(config.sources[name], position, self.store.id, self._is_wanted_column)
             self.feeds[name] = Feed(name, config.sources[name], source, position)
+        self.intake = Intake(config, self.fleet, self.store, self._unread)
+        self.intake.recover()  # after the feeds are there, whose unread records hold windows open
         self._save()
         self.server.configure(config)
         self._publish()
         for name in new:
-            self.feeds[name].start(self.events.put)
+            feed = self.feeds[name]
+            in_turns = any(model.config.span and feed.carries(each) for each, model in plan.models.items())
+            feed.start(self.events.put, in_turns=in_turns and not feed.config.labels)
 
     def _continued(self, model: Model, running: Model | None) -> Model:
         """The running model if nothing about it has changed; otherwise the new one, with the saved state."""

@@ -40,6 +40,7 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         records=model.records,
         dropped=NO_DROPS | model.dropped,
         labels={**engine.label_counts, "invalid": model.invalid_labels},
+        late_records=engine.late_records,
         overflow=engine.segment_overflow,
         catching_up=backlog or age > config.max_event_age + config.longest_window_gap,
         stale_after=config.longest_window_gap,

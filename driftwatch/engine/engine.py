@@ -1,7 +1,6 @@
 """One model's records in, its reports out."""
 
-from collections.abc import Collection, Iterator
-from math import inf
+from collections.abc import Collection, Iterator, Set
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -18,7 +17,9 @@ from driftwatch.engine.settings import Settings
 from driftwatch.engine.step import Revision, Step
 from driftwatch.engine.stream import Judged, ModelFacts, Stream
 from driftwatch.engine.streams import Streams
-from driftwatch.engine.windowing.windower import ClosedWindow, Windower
+from driftwatch.engine.windowing.event_clock import Pace
+from driftwatch.engine.windowing.time_windower import TimeWindower
+from driftwatch.engine.windowing.windower import IN_ORDER, Arrival, ClosedWindow, Cut, Windower
 from driftwatch.errors import InputError
 from driftwatch.quantifiers.blas import one_blas_thread
 
@@ -41,7 +42,8 @@ class _Basis(Struct):
 class Engine:
     """It has no I/O, clock or threads. Each call is told the wall clock, and returns all that happened.
 
-    Callers may look at `streams`, but change nothing there.
+    Where there is no wall clock, as in `replay`, it is told infinity. Callers may look at `streams`,
+    but change nothing there.
     """
 
     def __init__(
@@ -64,7 +66,8 @@ class Engine:
         block = (50 if settings.span else max(10, capacity // 16)) if change_points else None
         facts = ModelFacts(model, reference.classes, settings.quantifier, reference.baseline, block)
         self.streams = Streams(facts, reference, settings)
-        self._windower = Windower(settings, capacity, self.streams.reference_segments)
+        windower = TimeWindower if settings.span else Windower
+        self._windower = windower(settings, capacity, self.streams.reference_segments)
         self._join = LabelJoin(settings.label_retention, segment_by is not None)
         self._delayed = None if label_delay is None else DelayedLabels(label_delay)
 
@@ -77,47 +80,63 @@ class Engine:
         """Records whose segment found no place."""
         return self._windower.segments.overflow
 
-    def update(self, batch: Batch, segments: Segments | None, now: float, watermark: float = inf) -> Step:
-        """Add records. `watermark` is the oldest event time that a slower partition may still deliver."""
+    @property
+    def late_records(self) -> int:
+        return self._windower.late_records
+
+    @property
+    def labels_waiting(self) -> int:
+        """For their records."""
+        return self._join.labels_waiting
+
+    def open_records(self) -> dict[str, int]:
+        """By segment, the records that are in no report yet."""
+        return self._windower.open_records()
+
+    def pace(self, unread: Set[int]) -> Pace:
+        return self._windower.pace(unread)
+
+    def update(
+        self, batch: Batch, segments: Segments | None, now: float, arrival: Arrival = IN_ORDER
+    ) -> Step:
         if not len(batch):
             return Step()
         if segments is not None:
             for name in self._windower.segments.admit(segments):
                 self.streams.enrol(name)
-        closed, drops = self._windower.add(batch, segments, watermark)
-        step = self._judge(closed, now)
-        step.drops = drops
-        return step
+        return self._step(self._windower.add(batch, segments, now, arrival), now)
 
     def add_labels(self, ids: Ints, labels: Ints) -> Step:
         return Step(revisions=list(self._deliver(self._join.add_labels(ids, labels))))
 
-    def release(self, watermark: float, now: float) -> Step:
-        """Close the time windows that were due, and that no slower partition holds open any more."""
-        return self._judge(self._windower.release(watermark), now)
+    def release(self, unread: Set[int], now: float) -> Step:
+        """Close the time windows that are due, now that only these partitions have records waiting."""
+        return self._judge(self._windower.release(unread, now), now)
 
     def advance(self, elapsed: float, now: float) -> Step:
         """Let running time pass: close windows that have waited too long, and expire idle segments."""
-        step = self._judge(self._windower.advance(elapsed), now)
+        step = self._judge(self._windower.advance(elapsed, now), now)
         for name in self._windower.expire_segments():
             self.streams.remove(name)
         return step
 
     def flush(self, now: float) -> Step:
         """Close every open window short."""
-        return self._judge(self._windower.flush(), now)
+        return self._step(self._windower.flush(now), now)
 
     def hand_over(self, partitions: Collection[int], now: float) -> Step:
         """Report every record of these partitions now, so that their next owner need repeat none."""
         closed = self._windower.close_where(lambda _, window: window.has_partition_in(partitions))
         step = self._judge(closed, now)
-        self._lose(partitions)
+        self.abandon(partitions)
         return step
 
     def abandon(self, partitions: Collection[int]) -> None:
         """Forget the unreported records of these partitions, which another worker has read or will read."""
         self._windower.discard_partitions(partitions)
-        self._lose(partitions)
+        for stream in self.streams:
+            if stream.state.partitions.intersection(partitions):
+                self.streams.to_change(stream.segment).lose_partitions(partitions)
 
     def oldest_open_offsets(self) -> dict[int, int]:
         """By partition, the first record that some report still lacks. No commit may pass it."""
@@ -140,7 +159,8 @@ class Engine:
         if before.classes == basis.classes:
             self._join.restore(saved)
             return Step() if basis.continues(before) else self._start_afresh(before, basis, now)
-        unreadable = sum(each.window.size for each in self._windower.flush() if each.segment == WHOLE)
+        unreadable = self.open_records()[WHOLE]
+        self._windower.close_where(lambda *_: True)
         step = self._start_afresh(before, basis, now)
         step.drops = {"classes_changed": unreadable} if unreadable else {}
         return step
@@ -164,13 +184,23 @@ class Engine:
         method = json.encode([settings.quantifier, settings.quantifier_options]).decode()
         return _Basis(reference.classes, settings.window, self.segment_by, method, reference.identities)
 
+    def _step(self, cut: Cut, now: float) -> Step:
+        step = self._judge(cut.closed, now)
+        if cut.misdated:
+            step.drops["future_timestamp"] = cut.misdated
+        return step
+
     def _judge(self, closed: list[ClosedWindow], now: float) -> Step:
         step = Step()
         if not closed:
             return step
         with one_blas_thread:
-            for segment, window in closed:
+            for window in closed:
+                segment = window.segment
                 stream, records = self.streams.to_change(segment), window.records()
+                if window.is_late:
+                    step.reports.append(stream.describe_late(records, now))
+                    continue
                 judged = stream.judge(records, now)
                 step.reports.append(judged.report)
                 if records.ids is not None:
@@ -194,8 +224,3 @@ class Engine:
                 continue
             if revision := self.streams.to_change(segment).add_labels(window, labels, top):
                 yield revision
-
-    def _lose(self, partitions: Collection[int]) -> None:
-        for stream in self.streams:
-            if stream.state.partitions.intersection(partitions):
-                self.streams.to_change(stream.segment).lose_partitions(partitions)

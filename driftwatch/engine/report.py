@@ -33,6 +33,7 @@ class Report(TypedDict):
     misfit: bool
     evidence: dict[str, ClassEvidence]
     judged: bool
+    late: bool
     tolerance: Shares
     accuracy: float
     precision: dict[str, float | None]

@@ -1,10 +1,12 @@
 """One monitored series of windows, of a whole model or of one segment: a closed window in, its report out."""
 
 from collections.abc import Collection
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.change_points import ChangeDetector, ChangeHistories
@@ -109,6 +111,7 @@ class Stream:
             "misfit": memory.misfit.is_flagged,
             "evidence": evidence,
             "judged": judged,
+            "late": False,
             "tolerance": self._tolerance.copy(),
             **implied_accuracy(self.model.classes, hits, estimate.predicted, shares, estimate.records),
             "weights": self._named(shares / self.model.training_shares),
@@ -122,6 +125,16 @@ class Stream:
         state.windows += 1
         self.windowed_records += estimate.records
         return Judged(report, unlabelled, with_own_labels, estimate.top)
+
+    def describe_late(self, records: Batch, now: float) -> Report:
+        """The report of records that missed their own windows. They change nothing that is remembered."""
+        aside = Stream(
+            replace(self.model, change_block=None), self.segment, self.fitted, deepcopy(self.state)
+        )
+        self.state.windows += 1
+        self.windowed_records += len(records)
+        report = aside.judge(records, now).report
+        return report | {"late": True, "judged": False, "shifted": [], "evidence": {}, "misfit": False}
 
     def await_labels(self, window: LabelledWindow, records_so_far: int) -> None:
         self.state.memory.labels.await_labels(window, records_so_far)

@@ -157,6 +157,11 @@ def _of_models(snapshot: Snapshot) -> Iterator[str]:
         [sample for labels, each in models for sample in _each(labels, "outcome", each.labels)],
     )
     yield _family(
+        "late_records_total",
+        "Records that missed their own time window, and are reported apart.",
+        plain(lambda each: each.late_records),
+    )
+    yield _family(
         "segment_overflow_records_total",
         "Records counted only in the whole, because there were too many segments.",
         plain(lambda each: each.overflow),

@@ -32,6 +32,7 @@ class ModelView:
     records: int
     dropped: Mapping[str, int]
     labels: Mapping[str, int]
+    late_records: int
     overflow: int
     catching_up: bool
     stale_after: float

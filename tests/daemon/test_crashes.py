@@ -10,7 +10,7 @@ from threading import Event, Thread
 import yaml
 
 from tests.support.daemon import Daemon
-from tests.support.model import MARCH, STORM, USUAL, append, jsonl, messages, records, write
+from tests.support.model import LAST_YEAR, STORM, USUAL, append, jsonl, messages, records, write
 from tests.support.redis_server import RedisServer
 from tests.support.servers import wait_for
 
@@ -30,7 +30,7 @@ def test_reports_equal_an_undisturbed_replay(reference, replay, tmp_path):
         while not done.is_set():
             number = len(sent)
             shares, size = STORM if number // 40 % 2 else USUAL, 10 * sizes.randint(1, 9)
-            rows = records(shares, size, number, start=MARCH + 90 * number, region="abc"[number % 3])
+            rows = records(shares, size, number, start=LAST_YEAR + 90 * number, region="abc"[number % 3])
             data = jsonl(rows)
             append(tmp_path / "log.jsonl", data[:333])
             server.add(messages(rows))

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.model import MARCH, STORM, append, csv_text, jsonl, records, write
+from tests.support.model import LAST_YEAR, STORM, append, csv_text, jsonl, records, write
 from tests.support.servers import require, wait_for
 
 ROWS = records(size=1000)
@@ -106,7 +106,7 @@ def test_a_glob_takes_new_files_of_every_kind(follow, tmp_path):
 
 def test_files_that_cover_the_same_hours_share_their_time_windows(follow, tmp_path):
     for worker in range(3):
-        write(tmp_path / f"{worker}.jsonl", records(size=36_000, start=MARCH))
+        write(tmp_path / f"{worker}.jsonl", records(size=36_000, start=LAST_YEAR))
     with follow(tmp_path / "*.jsonl", "--window", "1h") as daemon:
         daemon.wait_for_metric("windows_total", 9)
         assert [report["records"] for report in daemon.reports()] == [3 * 3600] * 9

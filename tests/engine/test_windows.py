@@ -38,10 +38,36 @@ def test_time_windows_follow_the_calendar():
     assert sizes(monitor.flush()) == [20]
 
 
-def test_a_straggler_counts_within_the_grace_period_and_is_dropped_after_it():
+def test_a_straggler_counts_within_the_grace_period_and_is_reported_as_late_after_it():
     monitor, reports = by_time([*range(64), 10, *range(64, 100), 11], grace="10s")
     assert sizes(reports) == [61]
-    assert monitor.dropped == {"late": 1}
+    assert [(each["records"], each["late"]) for each in monitor.flush()] == [(40, False), (1, True)]
+    assert monitor.dropped == {}
+
+
+def test_stragglers_are_gathered():
+    times = [time for second in range(1800) for time in [second, second - 300][: 1 + (second % 60 == 30)]]
+    monitor, reports = by_time(times)
+    reports += monitor.flush()
+    assert sizes(each for each in reports if not each["late"]) == [60] * 30
+    assert sizes(each for each in reports if each["late"]) == [10, 10, 10]
+
+
+def test_a_late_report_raises_no_alert_and_teaches_nothing():
+    def reports_with(stragglers):
+        monitor = Monitor(*REFERENCE, window="1m")
+        reports = monitor.update(draw(USUAL, 2000)[0], timestamps=MARCH + np.arange(2000) / 10)
+        reports += monitor.update(stragglers, timestamps=[MARCH] * len(stragglers))
+        return reports + monitor.update(
+            draw(USUAL, 2000, 1)[0], timestamps=MARCH + 200 + np.arange(2000) / 10
+        )
+
+    disturbed = reports_with(draw(STORM, 50)[0])
+    (late,) = [each for each in disturbed if each["late"]]
+    assert (late["records"], late["shifted"], late["judged"]) == (50, [], False)
+    assert late["prevalence"]["2"] > 2 * late["baseline"]["2"]
+    on_time = [each["prevalence"] for each in disturbed if not each["late"]]
+    assert on_time == [each["prevalence"] for each in reports_with([])]
 
 
 @pytest.mark.parametrize("place", [0, 1, 50])
@@ -50,13 +76,39 @@ def test_one_record_from_2099_does_not_make_the_rest_late(place):
     times.insert(place, 72 * 365 * 86400)
     monitor, reports = by_time(times)
     assert sizes(reports) == [60] * 4
-    assert "late" not in monitor.dropped
+    assert sizes(monitor.flush()) == [60]
+    assert monitor.dropped == {"future_timestamp": 1}
 
 
-def test_a_burst_dated_next_month_does_not_make_the_rest_late():
-    monitor, reports = by_time([*range(120), *[30 * 86400] * 20, *range(120, 400)])
-    assert sum(sizes(reports + monitor.flush())) == 420
-    assert len(reports) >= 6
+@pytest.mark.parametrize("burst", [3, 20, 45])
+@pytest.mark.parametrize("place", [4, 30, 120, 140])
+def test_a_burst_dated_next_month_closes_nothing(place, burst):
+    monitor, reports = by_time([*range(place), *[30 * 86400] * burst, *range(place, 420)])
+    assert sizes(reports) == [60] * 6
+    assert sizes(monitor.flush()) == [60, burst]
+
+
+@pytest.mark.parametrize(("ahead", "in_a_row"), [(3600, 5), (3600, 500), (200, 5), (200, 100)])
+def test_a_fast_clock_in_one_record_of_a_hundred_moves_no_other_record(ahead, in_a_row):
+    true_times = np.arange(108_000) / 10
+    is_fast = np.arange(108_000) % (100 * in_a_row) >= 99 * in_a_row
+    monitor = Monitor(*REFERENCE, window="5m")
+    times = true_times + ahead * is_fast
+    reports = monitor.update(draw(USUAL, len(times))[0], timestamps=MARCH + times)
+    assert len(reports) == 35
+    assert sizes(reports + monitor.flush()) == np.unique(times // 300, return_counts=True)[1].tolist()
+
+
+def test_windows_go_on_after_a_gap_in_the_traffic():
+    _, reports = by_time([*range(120), *range(86400, 86400 + 200)])
+    assert sizes(reports) == [60] * 5
+
+
+def test_after_a_flood_of_wrong_dates_the_clock_comes_back():
+    monitor, reports = by_time([*range(90), *[30 * 86400] * 500, *range(90, 1200)])
+    reports += monitor.flush()
+    assert sum(sizes(reports)) == 1700
+    assert sizes(reports).count(60) >= 17
 
 
 def test_time_windows_need_timestamps():

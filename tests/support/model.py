@@ -8,6 +8,7 @@ from scipy.special import softmax
 CLASSES = ["ok", "late", "lost"]
 USUAL, STORM = [0.7, 0.2, 0.1], [0.4, 0.2, 0.4]
 MARCH = 1_803_859_200  # 2027-03-01T00:00:00Z
+LAST_YEAR = MARCH - 365 * 86400  # for the daemon, in which no time ahead of the wall clock closes a window
 
 
 def draw(shares, size, seed=0, separation=2.0, sharpness=1.0, exact=True):

@@ -30,8 +30,10 @@ def _from_format_1(old: Plain) -> Plain:
     streams = {name.removeprefix("stream/"): part for name, part in old.items() if name.startswith("stream/")}
     new = {name: part for name, part in old.items() if name.startswith("pool/")}
     new["basis"] = _basis_from_format_1(head["basis"])
+    new["clock"] = {"closed": dict.fromkeys(head["clock"]["closed"])}
+    new["late_waited"] = [0]
     new["streams"] = {"enrolled": head["enrolled"]}
-    new["windowing"] = {"clock": head["clock"], "running": head["running"], "segments": {}}
+    new["windowing"] = {"running": head["running"], "segments": {}}
     for segment, stream in streams.items():
         new[f"stream/{segment}"] = _stream_from_format_1(stream)
         opened = {key: window["opened"] for key, window in stream["open"].items()}

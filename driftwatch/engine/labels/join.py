@@ -29,6 +29,10 @@ class LabelJoin:
         self._matchers = [IdMatcher(retention) for _ in range(1 + segmented)] if retention else []
         self.counts: Counter[str] = Counter(received=0, matched=0, unmatched=0)
 
+    @property
+    def labels_waiting(self) -> int:
+        return len(self._matchers[0].labels) if self._matchers else 0
+
     def records_so_far(self, of_segment: bool) -> int | None:
         """How many records have ever waited for labels. None if none may."""
         return self._matchers[of_segment].records.given if of_segment < len(self._matchers) else None

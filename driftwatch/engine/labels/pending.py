@@ -36,6 +36,9 @@ class PendingById:
         self.retention = retention
         self.pages: dict[int, Page] = {}
 
+    def __len__(self) -> int:
+        return sum(len(ids) for page in self.pages.values() for ids in page.ids)
+
     @property
     def given(self) -> int:
         """How many entries it has ever been given."""

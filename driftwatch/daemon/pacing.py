@@ -1,0 +1,34 @@
+"""Which sources should wait for which, so that a backlog neither fills memory nor outruns its labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from driftwatch.daemon.feed import Feed
+from driftwatch.model import Model
+
+# Of `label_retention`: while both have a backlog, labels are kept this far ahead of their records.
+_LEAST_LEAD, _MOST_LEAD = 0.25, 0.5
+
+
+def pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
+    ahead: set[int] = set()
+    awaited: set[int] = set()  # one model may wait for a partition that is ahead for another
+    for name, model in models.items():
+        own = [feed for feed in feeds if feed.carries(name) and not feed.is_down]
+        records = [feed for feed in own if not feed.config.labels]
+        labels = [feed for feed in own if feed.config.labels and feed.is_catching_up]
+        unread = unread_partitions(name, records)
+        slowest, faster = model.engine.pace(unread)
+        if labels and any(feed.is_catching_up for feed in records) and model.config.label_retention:
+            lead = model.engine.labels_waiting / model.config.label_retention
+            if lead > _MOST_LEAD:
+                slowest, faster = unread - faster, faster | unread_partitions(name, labels)
+            elif lead < _LEAST_LEAD:
+                slowest, faster = unread_partitions(name, labels), unread
+        ahead |= faster
+        awaited |= slowest
+    for feed in feeds:
+        feed.pause(ahead - awaited)
+
+
+def unread_partitions(model: str, feeds: Iterable[Feed]) -> frozenset[int]:
+    return frozenset().union(*(feed.unread_of(model) for feed in feeds))
