@@ -19,12 +19,12 @@ from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.report import Report
 from driftwatch.engine.settings import Settings, explain
 from driftwatch.engine.step import Step
-from driftwatch.errors import InputError, quoted
+from driftwatch.errors import InputError
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name
+from driftwatch.formats.python_scores import PythonScores
 from driftwatch.formats.times import TimeReader
 from driftwatch.quantifiers.blas import one_blas_thread
-from driftwatch.quantifiers.validation import as_posteriors
 
 _NO_WALL_CLOCK = inf  # so that the same records give the same reports on any day
 
@@ -33,9 +33,10 @@ class Monitor:
     """Class shares and shift alerts for each window of a classifier's posteriors.
 
     Args:
-        posteriors: Held-out probabilities, one column per class.
+        posteriors: Held-out probabilities, one column per class; a data frame is read by name. Or one
+            of two classes' probability, or the predicted classes, alone or with their confidence.
         labels: Their true classes.
-        classes: The class of each column. Default: the labels, sorted.
+        classes: The class of each column that has no name. Default: the labels, sorted.
         timestamps: Dates of the reference's rows, from which ordinary swings are learnt.
         segments: The segment of each row, from which segments get their own baselines.
         model: The name in reports.
@@ -67,17 +68,17 @@ class Monitor:
         self.classes = [str(name) for name in (_sorted_labels(labels) if classes is None else classes)]
         self._index = ClassIndex(self.classes)
         self._model = model
-        if (columns := as_posteriors(posteriors).shape[1]) != len(self.classes):
-            raise InputError(
-                f"the posteriors have {columns} columns, but there are labels only for "
-                f"{quoted(', '.join(self.classes))}; the reference needs rows of every class"
-            )
-        rows = self._batch(posteriors, timestamps, labels, None)
+        self._scores = PythonScores(posteriors, self.classes, order_is_given=classes is not None)
+        if self._scores.are_predicted_classes and "quantifier" not in settings:
+            self._settings = Settings(**settings, quantifier="acc")
+        rows = self._batch(self._scores.reference, timestamps, labels, None)
         if rows.labels is None or (rows.labels == NO_LABEL).any():
             raise InputError("every row of the reference needs a label")
         self._reference = Reference.of(
             self.classes, rows, _segments(segments, len(rows)), self._settings.baseline
         )
+        if self._settings.sanity_check:
+            self._scores.start_checking(self._reference.labels)
         self._engine = self._new_engine()
         self._dropped: Counter[str] = Counter()
 
@@ -93,7 +94,8 @@ class Monitor:
         """Add records, and get the reports of the windows that closed. A bad row refuses the call."""
         if isinstance(posteriors, Sized) and len(posteriors) == 0:
             return []
-        batch = self._batch(posteriors, timestamps, labels, ids)
+        batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids)
+        self._scores.check(batch.scores, batch.labels)
         if self._settings.span and (batch.times is None or np.isnan(batch.times).any()):
             raise InputError(f"windows of {self._settings.window} need a timestamp for every record")
         return self._reports_of(self._engine.update(batch, _segments(segments, len(batch)), _NO_WALL_CLOCK))
@@ -140,12 +142,11 @@ class Monitor:
 
     def _batch(
         self,
-        posteriors: ArrayLike,
+        scores: Floats,
         timestamps: ArrayLike | None,
         labels: ArrayLike | None,
         ids: ArrayLike | None,
     ) -> Batch:
-        scores = np.array(as_posteriors(posteriors, len(self.classes)).T, order="C")
         count = scores.shape[1]
         return Batch(
             scores,

@@ -110,6 +110,9 @@ class Settings(Section):
     assume: Literal["any", "label-shift"] = Field(
         "any", description="label-shift gives the narrower interval that holds under that assumption alone."
     )
+    sanity_check: bool = Field(
+        True, description="Refuse scores that look misread: in another order, backwards, or sorted by size."
+    )
     max_segments: int = Field(100, ge=1, le=limits.SEGMENTS, description="Most segments monitored at once.")
     segment_expiry: Duration = duration(
         default="1d", gt=0, description="In run, a segment with no records for this long is forgotten."

@@ -1,30 +1,15 @@
 """Matching the many spellings of a class to its column."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.errors import InputError, quoted, suggestion
+from driftwatch.posteriors.spelling import loosely, spelling
 
-_TRUTH = {"true": "1", "false": "0"}
 _BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _BINARY = ({"0", "1"}, {"-1", "1"})
-
-
-def spelling(value: object) -> str:
-    """A label as text: 1.0 is "1" and True is "true", but "007" and "no" stay as they are."""
-    text = unicodedata.normalize("NFC", str(value)).strip()
-    if whole := _WHOLE_NUMBER.fullmatch(text):
-        return whole[1]
-    return text.lower() if text.lower() in _TRUTH else text
-
-
-def loosely(value: object) -> str:
-    text = spelling(value).casefold()
-    return _TRUTH.get(text, text)
 
 
 class ClassIndex:

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.formats.classes import spelling
+from driftwatch.posteriors.spelling import spelling
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -1,11 +1,11 @@
 """Where each field of a record is to be found."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 from driftwatch.config.model import FIELDS, ModelConfig
+from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
 SEGMENT, VERSION = "segment", "version"
@@ -68,8 +68,3 @@ class FieldMap:
             header_key, self.groupings.values()
         )
         return self.is_known(column) and not is_only_id
-
-
-def header_key(name: str) -> str:
-    """Headers match whatever their letter case and spacing."""
-    return "_".join(unicodedata.normalize("NFC", name).casefold().split())

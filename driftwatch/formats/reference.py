@@ -13,13 +13,14 @@ from driftwatch.engine.batch import NO_LABEL, Segments, concatenate
 from driftwatch.engine.reference.reference import Reference, check_classes
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk, Columns
-from driftwatch.formats.classes import in_label_order, loosely, spelling
+from driftwatch.formats.classes import in_label_order
 from driftwatch.formats.columns import distinct, value_at
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import SEGMENT, FieldMap
 from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk
 from driftwatch.formats.rows import JsonShape, Rows, nested, rows_of
+from driftwatch.posteriors.spelling import loosely, spelling
 
 _plain_record = msgspec.json.Decoder(dict[str, Any]).decode
 

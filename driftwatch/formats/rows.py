@@ -10,11 +10,11 @@ import msgspec
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.classes import loosely
 from driftwatch.formats.columns import Column, filled_from, values
 from driftwatch.formats.encodings.documents import decode_all
-from driftwatch.formats.fields import FieldMap, dig, header_key, steps
+from driftwatch.formats.fields import FieldMap, dig, steps
 from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.posteriors.spelling import header_key, loosely
 
 if TYPE_CHECKING:
     import pyarrow as pa

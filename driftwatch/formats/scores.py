@@ -16,7 +16,7 @@ from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import Column, distinct, number, numbers, packed, values
 from driftwatch.formats.rows import Rows, nested
-from driftwatch.quantifiers.probabilities import as_probabilities
+from driftwatch.posteriors.probabilities import as_probabilities
 
 _LABELS_ADVICE = "to monitor predicted labels alone, pass --quantifier acc"
 _MULTI_LABEL = "they may be multi-label: monitor each label as a model of its own, with --field score=NAME"

@@ -6,20 +6,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.posteriors.frames import FrameReader
+from driftwatch.posteriors.sanity import misreading
 from driftwatch.quantifiers.blas import one_blas_thread
 from driftwatch.quantifiers.catalog import OPTIONS, fit_method
 from driftwatch.quantifiers.classifiers import Scorer, one_hot
 from driftwatch.quantifiers.fitted import Fitted
-from driftwatch.quantifiers.labels import check_every_column_has_a_class, encode_labels, in_class_order
-from driftwatch.quantifiers.validation import as_posteriors
+from driftwatch.quantifiers.labels import encode_labels
 
 Shares = dict[Any, float]
 
 
 class Quantifier(BaseEstimator):  # type: ignore[misc]
-    """Estimates class shares. With no ``estimator``, X is posteriors: a column per class, sorted.
+    """Estimates class shares. With no ``estimator``, X is posteriors: a column per class, sorted or named.
 
     After `fit`: ``classes_``, the trained ``estimator_`` (or None), and the fitted ``method_``.
     """
@@ -38,26 +40,26 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         should be rows that it was not trained on.
         """
         classes, codes = encode_labels(y)
-        scorer = None
+        scorer, reader = None, FrameReader(classes.tolist())
         if (classifier := self._classifier()) is not None:
             if len(classes) < 2:
-                raise ValueError(f"the labels must name at least two classes, not {classes.tolist()}")
+                raise ValueError(
+                    f"the labels must name at least two classes, not one class: {classes.tolist()}"
+                )
             y = np.array(classes.tolist())[codes]  # scikit-learn refuses numbers of dtype object
             scorer = Scorer(classifier, X, y, fitted=estimator_fitted, top_class_only=self._top_class_only)
-            X = (
-                scorer.held_out_posteriors(X, y, self.cv)
-                if self._learns_from_scores()
-                else scorer.posteriors(X)
-            )
-        self.method_ = self._fit_reference(X, classes.tolist(), codes)
-        self.classes_, self._classes = classes, classes.tolist()
-        self._scorer, self.estimator_ = scorer, scorer and scorer.model
+            held_out = self._wants_held_out_scores(codes)
+            X = scorer.held_out_posteriors(X, y, self.cv) if held_out else scorer.posteriors(X)
+        self.method_ = self._fit_reference(X, reader, classes.tolist(), codes, scorer)
+        self.classes_, self._classes, self._reader = classes, classes.tolist(), reader
+        self._scorer = scorer
+        self.estimator_: Any = scorer and scorer.model
         return self
 
     def predict(self, X: Any) -> Shares:
         """The share of each class among the rows of X, as ``{class: share}``."""
-        scores = self._scores(X)
-        return _estimate(self.method_, scores, self._classes)
+        posteriors = self._posteriors(X)
+        return _estimate(self.method_, posteriors, self._classes)
 
     def aggregate(self, posteriors: Any, train_posteriors: Any = None, train_labels: Any = None) -> Shares:
         """As `predict`, from posteriors. A reference given here is used for this call alone."""
@@ -65,16 +67,32 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
             if train_posteriors is not None:
                 raise ValueError("train_posteriors needs train_labels")
             self._check_fitted()
-            return _estimate(self.method_, posteriors, self._classes)
+            return _estimate(self.method_, self._reader.read(posteriors), self._classes)
         classes, codes = encode_labels(train_labels)
+        reader = FrameReader(classes.tolist())
         if train_posteriors is None:
             if self._learns_from_scores():
                 raise ValueError(f"{type(self).__name__} needs train_posteriors as well as train_labels")
-            check_every_column_has_a_class(posteriors, as_posteriors(posteriors).shape[1], classes.tolist())
+            posteriors = reader.reference(posteriors)
             train_posteriors = one_hot(codes, len(classes))  # only the label shares are read
-        return _estimate(
-            self._fit_reference(train_posteriors, classes.tolist(), codes), posteriors, classes.tolist()
-        )
+        method = self._fit_reference(train_posteriors, reader, classes.tolist(), codes)
+        return _estimate(method, reader.read(posteriors), classes.tolist())
+
+    @property
+    def n_features_in_(self) -> int:
+        """The classifier's; without one, the number of classes."""
+        return len(self.classes_) if self.estimator_ is None else self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        if hasattr(classifier := self._classifier(), "__sklearn_tags__"):
+            tags.input_tags = get_tags(classifier).input_tags  # X goes to it untouched
+        return tags
 
     def _classifier(self) -> Any:
         return self.estimator
@@ -83,27 +101,46 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         """Whether the fit reads the reference's posteriors, and not just its label shares."""
         return True
 
+    def _wants_held_out_scores(self, codes: Ints) -> bool:
+        return self._learns_from_scores()
+
+    def _checks_columns(self, n_classes: int) -> bool:
+        """Whether columns in the wrong order would mislead. Most methods learn what each one means."""
+        return False
+
     def _options(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(OPTIONS[self._name])}
 
     def _fit_method(self, posteriors: Floats, codes: Ints, classes: list[Any]) -> Fitted:
         return fit_method(self._name, posteriors, codes, classes=classes, **self._options())
 
-    def _fit_reference(self, scores: Any, classes: list[Any], codes: Ints) -> Fitted:
-        posteriors = as_posteriors(in_class_order(scores, classes))
-        check_every_column_has_a_class(scores, posteriors.shape[1], classes)
+    def _fit_reference(
+        self, scores: Any, reader: FrameReader, classes: list[Any], codes: Ints, scorer: Scorer | None = None
+    ) -> Fitted:
+        posteriors = reader.reference(scores)
+        if len(codes) != len(posteriors):
+            raise ValueError(f"the reference has {len(posteriors)} rows but {len(codes)} labels")
+        if self._checks_columns(len(classes)) and not (scorer and scorer.names_its_classes):
+            with one_blas_thread:
+                found = misreading(posteriors.T, codes, list(reader.classes))
+            if found and scorer:
+                raise ValueError(
+                    f"{found.cause}; give the labels as the numbers that the model was trained on"
+                )
+            if found:
+                raise reader.refusal(found)
         return self._fit_method(posteriors, codes, classes)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "method_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
 
-    def _scores(self, X: Any) -> Any:
+    def _posteriors(self, X: Any) -> Floats:
         self._check_fitted()
-        return X if self._scorer is None else self._scorer.posteriors(X)
+        return self._reader.read(X if self._scorer is None else self._scorer.posteriors(X))
 
 
-def _estimate(method: Fitted, scores: Any, classes: list[Any]) -> Shares:
+def _estimate(method: Fitted, posteriors: Floats, classes: list[Any]) -> Shares:
     with one_blas_thread:
-        shares = method.estimate(as_posteriors(in_class_order(scores, classes), len(classes)))
+        shares = method.estimate(posteriors)
     return dict(zip(classes, shares.tolist(), strict=True))

@@ -73,8 +73,9 @@ def fit_method(
     """
     import numpy as np
 
+    from driftwatch.posteriors.probabilities import as_posteriors
     from driftwatch.quantifiers.blas import one_blas_thread
-    from driftwatch.quantifiers.validation import as_posteriors, check_reference
+    from driftwatch.quantifiers.validation import check_reference
 
     settings, method = checked_options(name, options), _METHODS[name]
     fit = getattr(import_module(f"{__package__}.{method.module}"), method.fit)

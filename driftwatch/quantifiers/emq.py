@@ -16,8 +16,9 @@ from statistics import NormalDist
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.calibration import Calibration, fit_calibration
-from driftwatch.quantifiers.fitted import label_shares, ones, warn_unconverged
+from driftwatch.quantifiers.fitted import label_shares, warn_unconverged
 from driftwatch.quantifiers.options import EMQOptions
 from driftwatch.quantifiers.solver import (
     MAE,

@@ -17,7 +17,6 @@ from sklearn.utils import check_random_state
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.base import Quantifier, Shares
 from driftwatch.quantifiers.emq import FittedEMQ
-from driftwatch.quantifiers.labels import in_class_order
 from driftwatch.quantifiers.options import (
     Bandwidth,
     CalibrationFallback,
@@ -31,12 +30,14 @@ from driftwatch.quantifiers.options import (
     SolverName,
 )
 from driftwatch.quantifiers.solver import MAE
-from driftwatch.quantifiers.validation import as_posteriors
 
 
 class _FromLabelShares(Quantifier):
     def _learns_from_scores(self) -> bool:
         return False
+
+    def _checks_columns(self, n_classes: int) -> bool:
+        return self._name != "mlpe"
 
 
 class _CrossValidated(Quantifier):
@@ -156,7 +157,7 @@ class EMQ(_CrossValidated):
 
     def predict_details(self, X: Any) -> EMQDetails:
         """The estimate, with the corrected posteriors and the path of the iterations."""
-        posteriors = as_posteriors(in_class_order(self._scores(X), self._classes), len(self._classes))
+        posteriors = self._posteriors(X)
         method = cast(FittedEMQ, self.method_)
         likelihoods = method.likelihoods(posteriors)
         solution = method.solve(likelihoods)
@@ -170,7 +171,15 @@ class EMQ(_CrossValidated):
         return self.predict_details(X).posteriors
 
     def _learns_from_scores(self) -> bool:
-        return self.calib_function is not None
+        return self.calib_function not in (None, "auto")
+
+    def _wants_held_out_scores(self, codes: Ints) -> bool:
+        # A class of one row cannot be held out, which is no reason for the default to fail.
+        return self._learns_from_scores() or (self.calib_function == "auto" and np.bincount(codes).min() > 1)
+
+    def _checks_columns(self, n_classes: int) -> bool:
+        """A calibration that was asked for fails on two backward columns, as `on_calib_error` says."""
+        return n_classes > 2 or not self._learns_from_scores()
 
     def _options(self) -> dict[str, Any]:
         options = super()._options()

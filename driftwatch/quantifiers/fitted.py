@@ -1,12 +1,12 @@
 """What every fitted method offers, and the summaries of a reference that they share."""
 
 import warnings
-from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.posteriors.probabilities import ones
 
 
 class Fitted(Protocol):
@@ -24,12 +24,6 @@ class ConvergenceWarning(UserWarning):
 def warn_unconverged(method: str, iterations: int) -> None:
     message = f"{method} did not converge in {iterations} iterations, so its estimate may be off"
     warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-
-@lru_cache(maxsize=8)
-def ones(count: int) -> Floats:
-    """A product with these is several times faster than numpy's sum along an axis."""
-    return np.ones(count)
 
 
 def label_shares(labels: Ints, n_classes: int) -> Floats:

@@ -10,6 +10,7 @@ CALIBRATIONS = ("ts", "bcts", "nbvs", "vs")
 # Those that correct for the classifier's errors, and so should find the true shares.
 CORRECTING = {
     "emq": EMQ,
+    "emq-plain": partial(EMQ, calib_function=None),
     **{f"emq-{kind}": partial(EMQ, calib_function=kind, on_calib_error="raise") for kind in CALIBRATIONS},
     "kdey-ml": KDEyML,
     "kdey-hd": KDEyHD,

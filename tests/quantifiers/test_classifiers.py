@@ -2,9 +2,12 @@
 
 import doctest
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -16,6 +19,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import check_estimator
 
 from driftwatch.quantifiers import ACC, CC, CDE, EMQ, MLPE, PACC, KDEyCS, KDEyHD, KDEyML, estimators
 from tests.quantifiers.samples import CORRECTING, EVERY
@@ -97,6 +101,72 @@ def test_aggregate_on_a_classifiers_posteriors(method):
 def test_labels_alone_are_no_reference_for_a_method_that_learns_from_scores():
     with pytest.raises(ValueError, match="needs train_posteriors"):
         PACC().aggregate([[0.5, 0.5]], train_labels=[0, 1])
+
+
+# These want one prediction for each row, where a quantifier gives one for the whole sample.
+ONE_PREDICTION_A_ROW = {
+    "check_estimator_sparse_array",
+    "check_estimator_sparse_matrix",
+    "check_estimators_pickle",
+    "check_fit_idempotent",
+    "check_methods_sample_order_invariance",
+    "check_methods_subset_invariance",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("method", [EMQ, PACC])
+def test_scikit_learns_estimator_checks(method):
+    results = check_estimator(method(LogisticRegression()), on_fail=None)
+    assert {each["check_name"] for each in results if each["status"] == "failed"} <= ONE_PREDICTION_A_ROW
+
+
+def test_sparse_features():
+    quantifier = EMQ(LogisticRegression()).fit(csr_array(X), y)
+    assert quantifier.n_features_in_ == 6
+    assert quantifier.predict(csr_array(X_NEW))["spam"] == pytest.approx(0.8, abs=0.04)
+
+
+def test_emq_calibrates_a_model_trained_on_balanced_classes_unless_told_not_to():
+    kept = (y == "ham") | (np.arange(len(y)) % 5 == 0)
+    model, share = LogisticRegression(class_weight="balanced"), (y[kept] == "spam").mean()
+    assert EMQ(model).fit(X[kept], y[kept]).predict(X[kept])["spam"] == pytest.approx(share, abs=0.02)
+    assert EMQ(model, calib_function=None).fit(X[kept], y[kept]).predict(X[kept])["spam"] > share + 0.05
+
+
+def test_emq_leaves_a_model_that_reads_its_reference_back_alone():
+    automatic, plain = EMQ(LogisticRegression()), EMQ(LogisticRegression(), calib_function=None)
+    assert automatic.fit(X, y).predict(X_NEW) == plain.fit(X, y).predict(X_NEW)
+
+
+def lightgbm_booster(features, codes):
+    options = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    return lightgbm.train(options, lightgbm.Dataset(features, codes), 20)
+
+
+def xgboost_booster(features, codes):
+    options = {"objective": "multi:softprob", "num_class": 2, "nthread": 1}
+    return xgboost.train(options, xgboost.DMatrix(features, codes), 10)
+
+
+def xgboost_classifier(features, codes):
+    return xgboost.XGBClassifier(n_estimators=10, n_jobs=1).fit(features, codes)
+
+
+@pytest.mark.parametrize("train", [lightgbm_booster, xgboost_booster, xgboost_classifier])
+def test_a_model_that_knows_its_classes_only_by_number(train):
+    model = train(X[:500], (y[:500] == "spam").astype(int))
+    for method in (EMQ, ACC):
+        shares = method(model).fit(X[500:], y[500:], estimator_fitted=True).predict(X_NEW)
+        assert shares["spam"] == pytest.approx(0.8, abs=0.05)
+    numbered_otherwise = train(X[:500], (y[:500] == "ham").astype(int))
+    with pytest.raises(ValueError, match=r"backwards.*labels as the numbers that the model was trained on"):
+        EMQ(numbered_otherwise).fit(X[500:], y[500:], estimator_fitted=True)
+
+
+def test_xgboost_is_trained_on_labels_that_are_text():
+    quantifier = PACC(xgboost.XGBClassifier(n_estimators=10, n_jobs=1)).fit(X, y)
+    assert quantifier.predict(X_NEW)["spam"] == pytest.approx(0.8, abs=0.05)
 
 
 def test_the_docstring_example_runs():

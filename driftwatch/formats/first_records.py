@@ -1,0 +1,153 @@
+"""The sanity check of a stream's first records, which seldom have labels and are held to the reference.
+
+Under any shift in the classes, a stream is a mixture of the reference's classes. Records are refused only
+if no mixture could give them, and a way of misreading them would:
+
+Sorted. All n rows near a tie fall on one side of it. If r is the largest share of any class's near rows
+that do so in the reference, a mixture gives that with a chance of at most r^n.
+
+Another order. Over cells of top class and confidence, the records are far from every mixture in total
+variation, and with their columns reordered they look like the reference's ordinary traffic.
+"""
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+from driftwatch.engine.batch import NO_LABEL
+from driftwatch.posteriors.sanity import (
+    NEAR_TIE,
+    Misreading,
+    counted,
+    is_cut_off_at_the_tie,
+    margins,
+    misreading,
+    other_order,
+    some_of_each_class,
+    sorted_scores,
+)
+from driftwatch.quantifiers.quadratic import simplex_least_squares
+
+_FEWEST, _MOST = 50, 4000  # records that are judged; they are judged again each time their number doubles
+_BY_CHANCE = 1e-6
+_ROWS_AT_THE_TIE = 8  # fewer than a reference needs, since the reference has shown that rows cross it
+_ROWS_IN_A_CELL, _CELLS = 15, 16  # the least rows in each, and the most cells in all, or one for each class
+_FAR, _ALIKE = 0.2, 0.1  # in total variation, beyond sampling noise
+
+
+class FirstRecords:
+    """Judges a stream until it has passed. A refusal stands until later records are clearly different."""
+
+    def __init__(self, scores: Floats, labels: Ints, classes: list[str]) -> None:
+        self.passed = False
+        self._classes = classes
+        rows = some_of_each_class(labels, len(classes))
+        self._reference, self._labels = scores[:, rows], labels[rows]
+        self._counts = np.bincount(self._labels)
+        self._shares = np.bincount(labels) / len(labels)
+        self._refusal: Misreading | None = None
+        self._held: list[tuple[Floats, Ints]] = []
+        self._count, self._next_look = 0, _FEWEST
+
+    def check(self, scores: Floats, labels: Ints | None) -> Misreading | None:
+        """Why these records (classes, records) must not be used, if there is a reason."""
+        labels = np.full(scores.shape[1], NO_LABEL) if labels is None else labels
+        room = _MOST - self._count
+        self._held.append((scores[:, :room].copy(), labels[:room].copy()))
+        self._count += min(room, len(labels))
+        if self._count < self._next_look:
+            return self._refusal
+        scores, labels = (np.concatenate(parts, axis=-1) for parts in zip(*self._held, strict=True))
+        if not (self._refusal and self._is_still_so(self._refusal, scores, labels)):
+            self._refusal = self._misreading(scores, labels)
+        if self._refusal:
+            self._held, self._count, self._next_look = [], 0, _FEWEST
+        else:
+            self.passed, self._next_look = self._count == _MOST, min(2 * self._count, _MOST)
+            self._held = [] if self.passed else [(scores, labels)]
+        return self._refusal
+
+    def _misreading(self, scores: Floats, labels: Ints) -> Misreading | None:
+        if any(self._is_sorted(scores, direction) for direction in (1, -1)):
+            return sorted_scores(len(scores))
+        labelled = labels != NO_LABEL
+        if labelled.sum() >= _FEWEST and self._labels_disagree(scores[:, labelled], labels[labelled]):
+            found = misreading(scores[:, labelled], labels[labelled], self._classes)
+            if found and found.order:
+                return found
+        order = self._order_like_the_reference(scores)
+        return other_order(order, self._classes, "the reference") if order else None
+
+    def _is_still_so(self, refusal: Misreading, scores: Floats, labels: Ints) -> bool:
+        if not refusal.order:
+            return any((scores[:-1] * sign >= scores[1:] * sign).all() for sign in (1, -1))
+        mended = scores[np.argsort(refusal.order)]
+        if len(rows := np.flatnonzero(labels != NO_LABEL)):
+            return bool(mended[labels[rows], rows].sum() > scores[labels[rows], rows].sum())
+        usual = self._reference.dot(self._weights())
+        return bool(np.abs(mended.mean(axis=1) - usual).sum() < np.abs(scores.mean(axis=1) - usual).sum())
+
+    def _weights(self) -> Floats:
+        """What each kept row of the reference stands for."""
+        return (self._shares / self._counts)[self._labels]
+
+    def _labels_disagree(self, scores: Floats, labels: Ints) -> bool:
+        """Whether the model is wrong far more often than its reference says. Drift alone can do that too."""
+        recall = np.bincount(self._labels, self._reference.argmax(axis=0) == self._labels) / self._counts
+        return bool((scores.argmax(axis=0) == labels).mean() < recall[labels].mean() - _ALIKE)
+
+    def _is_sorted(self, scores: Floats, direction: int) -> bool:
+        scores = scores[::direction]
+        if (scores[:-1] < scores[1:]).any() or not is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):
+            return False
+        usual = margins(self._reference[::direction])
+        near = np.abs(usual) < NEAR_TIE
+        same_side, all_near = (np.bincount(self._labels, rows) for rows in (near & (usual > 0), near))
+        chance = ((same_side + 1) / (all_near + 2)).max()
+        margin = margins(scores)
+        return bool(chance ** counted(margin[margin < NEAR_TIE]) < _BY_CHANCE)
+
+    def _order_like_the_reference(self, scores: Floats) -> tuple[int, ...]:
+        weights, count = self._weights(), scores.shape[1]
+        order = np.empty(len(scores), np.intp)
+        order[scores.mean(axis=1).argsort()] = self._reference.dot(weights).argsort()
+        if (order == np.arange(len(order))).all():
+            return ()
+        cells = _Cells(self._reference)
+        usual = cells.shares(self._reference, weights)
+        noise = np.sqrt(usual * (1 / count + weights.dot(weights))).sum() / 2
+        if noise > _FAR or _distance(cells.shares(scores[order.argsort()]), usual) > _ALIKE + noise:
+            return ()
+        by_class = np.array(
+            [cells.shares(self._reference[:, self._labels == k]) for k in range(len(order))]
+        ).T
+        as_read = cells.shares(scores)
+        mixture = simplex_least_squares(by_class, as_read).weights
+        fitted = by_class.dot(mixture)
+        # A cell that a small class has not shown may still hold a row or so of it.
+        variance = fitted / count + (by_class + 1 / self._counts).dot(mixture**2 / self._counts)
+        return (
+            tuple(order.tolist()) if _distance(as_read, fitted) > _FAR + np.sqrt(variance).sum() / 2 else ()
+        )
+
+
+class _Cells:
+    """Each top class, cut at quantiles of its confidence in the reference."""
+
+    def __init__(self, reference: Floats) -> None:
+        top, confidence = reference.argmax(axis=0), reference.max(axis=0)
+        edges = []
+        for k in range(len(reference)):
+            own = confidence[top == k]
+            parts = min(len(own) // _ROWS_IN_A_CELL, _CELLS // len(reference))
+            inner = np.quantile(own, np.arange(1, parts) / parts) if parts > 1 else np.empty(0)
+            edges += [2.0 * k, *(2 * k + inner + 1e-9)]
+        self._edges = np.unique(edges)
+
+    def shares(self, scores: Floats, weights: Floats | None = None) -> Floats:
+        cells = self._edges.searchsorted(2 * scores.argmax(axis=0) + scores.max(axis=0)) - 1
+        counts = np.bincount(cells, weights, len(self._edges))
+        return counts / counts.sum()
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    return float(np.abs(first - second).sum() / 2)

@@ -1,0 +1,64 @@
+"""The one check of scores, for a stream's records, `Monitor` and the quantifiers alike."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from driftwatch.arrays import Bools, Floats
+
+_LEAST = -1e-6  # 1 - p can fall just below 0 in single precision
+_SUM_EXACT = 1e-6
+
+
+@lru_cache(maxsize=8)
+def ones(count: int) -> Floats:
+    """A product with these is several times faster than numpy's sum along an axis."""
+    return np.ones(count)
+
+
+def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
+    """Scores (classes, records) scaled to sum to 1, and for each record whether it held probabilities."""
+    with np.errstate(all="ignore"):
+        totals = scores.sum(axis=0)
+        scaled = np.maximum(scores, 0) / totals
+    # Each probability may be rounded to two places.
+    tolerance = min(0.2, 0.011 + 0.005 * len(scores))
+    return scaled, (np.abs(totals - 1) <= tolerance) & (scores.min(axis=0) >= _LEAST)
+
+
+def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
+    """Rows of probabilities as float64. One score per row is the second of two classes."""
+    try:
+        posteriors = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"posteriors must be a table of numbers, without NaN: {error}") from None
+    if posteriors.ndim == 1 and n_classes in (None, 2):
+        posteriors = np.column_stack([1 - posteriors, posteriors])
+    if posteriors.ndim != 2 or posteriors.shape[1] != (n_classes or max(posteriors.shape[1], 2)):
+        columns = n_classes or "classes"
+        raise ValueError(f"posteriors must have shape (rows, {columns}), not {posteriors.shape}")
+    if not len(posteriors):
+        raise ValueError("the posteriors are empty: there are no rows")
+    # Every predict passes here, and on a small window argmin takes a third of the time of min.
+    cells = posteriors.ravel("K")
+    if cells.item(cells.argmin()) >= 0:  # false for NaN too
+        sums = posteriors.dot(ones(posteriors.shape[1]))
+        worst = max(sums.item(sums.argmax()) - 1, 1 - sums.item(sums.argmin()))
+        if worst <= _SUM_EXACT:
+            return posteriors
+    scaled, good = as_probabilities(posteriors.T)
+    if not good.all():
+        raise ValueError(_first_fault(posteriors))
+    return scaled.T
+
+
+def _first_fault(posteriors: Floats) -> str:
+    finite = np.isfinite(posteriors).all(axis=1)
+    if not finite.all():
+        return f"row {finite.argmin()} of the posteriors holds NaN or infinity"
+    advice = "Pass probabilities, not logits; to pass features, give the quantifier an estimator"
+    if posteriors.min() < 0:
+        return f"row {posteriors.min(axis=1).argmin()} of the posteriors is outside 0 to 1. {advice}"
+    row = np.abs(posteriors.sum(axis=1) - 1).argmax()
+    return f"row {row} of the posteriors sums to {posteriors[row].sum():.4g}, not 1. {advice}"
