@@ -31,6 +31,7 @@ from driftwatch.quantifiers.solver import (
 
 # How often `auto` calibrates a model that is calibrated already. That costs little, so it need not be rare.
 _NEEDLESS_CALIBRATION = 0.02
+_LEAST_POSTERIOR = 1e-6  # so that one sure mistake does not drown the test in its own variance
 
 
 def _largest_difference(first: Floats, second: Floats) -> float:
@@ -76,23 +77,27 @@ class FittedEMQ:
         return solution
 
 
-def _reads_itself_back(posteriors: Floats, labels: Ints) -> bool:
-    """Whether plain EMQ would find the reference's own shares in it, but for chance.
+def _is_calibrated(posteriors: Floats, labels: Ints) -> bool:
+    """Whether, but for chance, BCTS would change nothing: a score test of each of its parameters.
 
-    Those shares are EM's fixed point exactly when each class's posteriors add up to its number of rows.
+    The biases stay 0 if each class's posteriors add up to its number of rows. The temperature stays 1 if
+    the true class's log posterior is on average what the posteriors expect it to be.
     """
-    n_classes = posteriors.shape[1]
+    n_classes, rows = posteriors.shape[1], np.arange(len(labels))
     counts, claimed = np.bincount(labels, minlength=n_classes), ones(len(labels)).dot(posteriors)
-    own = np.bincount(labels, posteriors[np.arange(len(labels)), labels], n_classes)
+    own = np.bincount(labels, posteriors[rows, labels], n_classes)
     variance = counts - 2 * own + np.einsum("ik,ik->k", posteriors, posteriors)  # the sum of (y - p)^2
-    allowed = NormalDist().inv_cdf(1 - _NEEDLESS_CALIBRATION / (2 * n_classes))
-    return bool(((counts - claimed) ** 2 <= allowed**2 * variance + 1e-9).all())
+    logs = np.log(np.maximum(posteriors, _LEAST_POSTERIOR))
+    surprise = logs[rows, labels] - np.einsum("ik,ik->i", posteriors, logs)
+    gaps, variances = np.append(counts - claimed, surprise.sum()), np.append(variance, surprise.dot(surprise))
+    allowed = NormalDist().inv_cdf(1 - _NEEDLESS_CALIBRATION / (2 * len(gaps)))
+    return bool((gaps**2 <= allowed**2 * variances + 1e-9).all())
 
 
 def fit_emq(posteriors: Floats, labels: Ints, options: EMQOptions) -> FittedEMQ:
     calibration, kind = None, options.calib_function
     if kind == "auto":
-        kind = None if _reads_itself_back(posteriors, labels) else "bcts"
+        kind = None if _is_calibrated(posteriors, labels) else "bcts"
     if kind is not None:
         try:
             calibration = fit_calibration(kind, posteriors, labels)

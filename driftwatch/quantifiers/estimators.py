@@ -126,8 +126,8 @@ class EMQDetails(NamedTuple):
 class EMQ(_CrossValidated):
     """The class shares of maximum likelihood, after an optional calibration.
 
-    ``calib_function="auto"`` leaves the posteriors as they are if plain EMQ reads its own reference
-    back, and otherwise uses BCTS. ``None`` never calibrates.
+    ``calib_function="auto"`` leaves the posteriors as they are if the reference shows them to be
+    calibrated, and otherwise uses BCTS. ``None`` never calibrates.
 
     It stops at the optimum; ``tol`` and ``criteria`` can only ask for more. ``solver="em"`` takes
     plain E and M steps to the same answer, and may need a far higher ``max_iter``.

@@ -134,7 +134,7 @@ def test_emq_calibrates_a_model_trained_on_balanced_classes_unless_told_not_to()
     assert EMQ(model, calib_function=None).fit(X[kept], y[kept]).predict(X[kept])["spam"] > share + 0.05
 
 
-def test_emq_leaves_a_model_that_reads_its_reference_back_alone():
+def test_emq_leaves_a_calibrated_model_alone():
     automatic, plain = EMQ(LogisticRegression()), EMQ(LogisticRegression(), calib_function=None)
     assert automatic.fit(X, y).predict(X_NEW) == plain.fit(X, y).predict(X_NEW)
 
