@@ -67,6 +67,13 @@ class ModelConfig(Settings):
         "Default: labels with the quantifiers acc and cc, otherwise probabilities.",
     )
     top_k: int | None = Field(None, ge=1, description="Records hold scores for only this many top classes.")
+    scores_per_row: int | None = Field(
+        None,
+        ge=1,
+        le=2,
+        description="With two classes, whether a response's flat list of two numbers is two rows (1) "
+        "or one (2). Default: by its format, and by what other responses prove.",
+    )
     output: str | None = Field(
         None, description="In a serving log with several outputs, the name of the one with the scores."
     )

@@ -1,8 +1,8 @@
 """What a source delivers, and what can be wrong with it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -25,7 +25,6 @@ Reason = Literal[
     "invalid_label",
     "other_model",
     "no_model",
-    "late",
     "future_timestamp",
     "classes_changed",
     "internal_error",
@@ -41,6 +40,7 @@ class Fault(NamedTuple):
 Wanted = Callable[[str], bool]  # which columns to read, where an encoding lets some be left out
 Faults = dict[int, Fault]  # by row
 Reject = tuple[int, Fault]  # with the number of its message, line or row in the chunk
+Schema = Any  # as fastavro has parsed it, or the Fault of every message that names it
 
 
 @dataclass
@@ -54,6 +54,16 @@ class Messages:
     times: Callable[[], Floats] | None = None
     partitions: Ints | None = None
     offsets: Ints | None = None
+    schemas: Mapping[bytes, Schema] = field(default_factory=dict)  # by the frame that names each
+
+
+class Enclosed(NamedTuple):
+    """What an envelope held, such as a log's line or a CloudEvent, and what the envelope says of it."""
+
+    origin: int  # the envelope's place in its chunk
+    payload: bytes
+    time: str | None = None
+    headers: Mapping[str, str] | None = None
 
 
 @dataclass
@@ -64,9 +74,16 @@ class Lines:
     head: bytes  # the file's first lines, which say what kind it is
     name: str
     first_line: int  # from 1
+    unit: str = "line"
+
+    @classmethod
+    def of_json(cls, documents: Sequence[bytes], name: str, first: int, unit: str) -> "Lines":
+        """Documents that were not lines in their file."""
+        data = b"\n".join([*documents, b""])
+        return cls(data, b"{}\n" + data[:4096], name, first, unit)
 
     def place(self, line: int) -> str:
-        return f"{self.name}, line {self.first_line + line}"
+        return f"{self.name}, {self.unit} {self.first_line + line}"
 
 
 def count_of(byte: bytes, data: bytes, end: int | None = None) -> int:

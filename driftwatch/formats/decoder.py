@@ -14,6 +14,7 @@ from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
 from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.partitions import with_partition
 from driftwatch.formats.rows import JsonShape, Rows, rows_of
 from driftwatch.formats.scores import ScoreReader
 from driftwatch.formats.serving import READERS
@@ -28,6 +29,7 @@ class Decoded:
     segments: Segments | None = None
     rejects: list[Reject] = field(default_factory=list)  # dropped
     bad_labels: list[Reject] = field(default_factory=list)  # kept, without their label
+    skipped: list[Reject] = field(default_factory=list)  # JSON in a log that is no record, and so no drop
 
 
 class Decoder:
@@ -41,19 +43,20 @@ class Decoder:
             self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, VERSION, *["id"] * ids]
         )
         self._label_shape = JsonShape.of(self.fields, ["id", "label"])
-        self._responses = (
+        self.responses = (
             None if config.input_format == "flat" else READERS[config.input_format](config, classes)
         )
 
     def predictions(self, opened: OpenedChunk) -> Decoded:
         rows: Rows
-        if self._responses and opened.table is None:
-            rows = ServingRows(opened, self._responses, self.fields)
+        if self.responses and opened.table is None:
+            rows = ServingRows(opened, self.responses, self.fields)
             rejects = rows.rejects
         else:
             rows, rejects = rows_of(opened, self._shape, self.fields)
         if not len(rows.origins):
             return self.nothing(rejects)
+        rows = with_partition(rows, opened.partition, self.fields)
         if len(rows.origins) > (most := limits.SCORES_IN_MEMORY // len(self.classes)):
             huge = np.flatnonzero(np.bincount(rows.origins) > most)
             if len(huge):

@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 
 import msgspec
@@ -14,9 +14,14 @@ from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.encodings.documents import decode_all
-from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk
+from driftwatch.formats.encodings.logs import keys_in
+from driftwatch.formats.fields import steps
+from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk, open_runs
+from driftwatch.formats.partitions import partition_value
+from driftwatch.formats.parts import bounded_parts, records_in_part
 from driftwatch.formats.rows import JsonShape, TableRows
 from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
+from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.formats.serving.rows import MODEL_PATHS
 
 UNROUTED = ""
@@ -30,6 +35,17 @@ def _model_in_headers(headers_of: Callable[[int], Mapping[str, str]], origin: in
     return headers.get(QUERY_MODEL) or headers.get(MODEL_HEADER)
 
 
+def _record_keys(decoder: Decoder, labels: bool) -> set[str]:
+    if decoder.config.input_format != "flat" and not labels:
+        return ENVELOPES | {"score", "scores"}
+    names = [
+        name
+        for field in (["label"] if labels else decoder.scores.fields)
+        for name in decoder.fields.names(field)
+    ]
+    return {key for name in names for key in (name, *steps(name)) if not key.isdecimal()}
+
+
 class Router:
     def __init__(self, decoders: Mapping[str, Decoder], model: str | None, labels: bool = False) -> None:
         """If `model` is given, every record is its, whatever the record says."""
@@ -40,14 +56,28 @@ class Router:
         self._has_serving_logs = any(each.config.input_format != "flat" for each in self.decoders.values())
         mapped = [name for decoder in self.decoders.values() for name in decoder.fields.names("model")]
         self._shape = JsonShape({"model": list(dict.fromkeys([*mapped, *MODEL_PATHS]))})
+        self._most_records = records_in_part(max(len(each.classes) for each in self.decoders.values()))
+        self._record_keys = {key for each in self.decoders.values() for key in _record_keys(each, labels)}
+
+    def decode_in_parts(self, chunk: Chunk) -> Iterator[dict[str, Decoded]]:
+        """By model, in parts of bounded size. What belongs to no model is under UNROUTED, as rejects."""
+        parts = (
+            part
+            for opened in open_runs(chunk, self._any.fields)
+            for part in bounded_parts(opened, self._most_records, is_flat=not self._has_serving_logs)
+        )
+        while True:
+            gc.disable()  # a chunk is many thousands of short-lived objects, which it would scan in vain
+            try:
+                if (part := next(parts, None)) is None:
+                    return
+                decoded = self._decode(part)
+            finally:
+                gc.enable()
+            yield decoded
 
     def decode(self, chunk: Chunk) -> dict[str, Decoded]:
-        """By model. What belongs to no model is under UNROUTED, as rejects."""
-        gc.disable()  # a chunk is many thousands of short-lived objects, which it would scan in vain
-        try:
-            return self._decode(open_chunk(chunk, self._any.fields))
-        finally:
-            gc.enable()
+        return self._decode(open_chunk(chunk, self._any.fields))
 
     def _decode(self, opened: OpenedChunk) -> dict[str, Decoded]:
         decoded = {}
@@ -58,7 +88,23 @@ class Router:
         if opened.rejects:
             unrouted = decoded.setdefault(self._only or UNROUTED, self._any.nothing([]))
             unrouted.rejects = sorted(unrouted.rejects + opened.rejects)
+        for each in decoded.values():
+            if opened.is_log:
+                self._skip_other_lines(opened, each)
+            if (outer := opened.outer_origins) is not None:
+                each.origins = outer[each.origins]
+                for rejects in (each.rejects, each.bad_labels, each.skipped):
+                    rejects[:] = [(int(outer[origin]), fault) for origin, fault in rejects]
         return decoded
+
+    def _skip_other_lines(self, opened: OpenedChunk, decoded: Decoded) -> None:
+        """JSON in a log is a record, good or bad, only if it has a key that a record would have."""
+        assert isinstance(opened.chunk, Messages)
+        rejects, decoded.rejects = decoded.rejects, []
+        for origin, fault in rejects:
+            keys = keys_in(opened.chunk.payloads[origin] or b"")
+            is_record = not keys or not self._record_keys.isdisjoint(keys)
+            (decoded.rejects if is_record else decoded.skipped).append((origin, fault))
 
     def reject_all(self, messages: int, fault: Fault) -> dict[str, Decoded]:
         return {self._only or UNROUTED: self._any.nothing([(origin, fault) for origin in range(messages)])}
@@ -66,7 +112,9 @@ class Router:
     def _sorted(self, opened: OpenedChunk) -> dict[str, OpenedChunk]:
         """Splits the chunk, and adds to its rejects."""
         names, codes = distinct(self._model_column(opened))
-        targets = [segment_name(name) or self._only or "" for name in names]
+        in_path = (partition_value(opened.partition, each.fields, "model") for each in self.decoders.values())
+        unnamed = next(filter(None, in_path), self._only or "") if opened.partition else self._only or ""
+        targets = [segment_name(name) or unnamed for name in names]
         merged = {target: code for code, target in enumerate(targets)}
         parts = {}
         for code, rows in groups(np.array([merged[target] for target in targets], np.intp)[codes]):

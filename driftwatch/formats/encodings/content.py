@@ -3,25 +3,28 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
 from driftwatch import limits
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Chunk, Messages, Wanted
-from driftwatch.formats.encodings import parquet
-from driftwatch.formats.encodings.compression import DAMAGE, decompressed, is_compressed
+from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted, count_of
+from driftwatch.formats.encodings import avro, parquet
+from driftwatch.formats.encodings.compression import DAMAGE, cause_of, decompressed, is_compressed
 from driftwatch.formats.encodings.lines import HEAD_BYTES, LineReader
 
-# Encodings that bring their own schema, by their first bytes. Each is read as batches of columns.
-_TABLE_READERS = {parquet.MAGIC: parquet.read_parquet}
-_INDENTED_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\[\s*\n\s*\{|\{\s*\n)")
+# Encodings that bring their own schema, by their first bytes. Each is read on from a number of records.
+_RECORD_READERS: dict[bytes, Callable[[BufferedReader, str, Wanted, int], Iterator[Columns | Lines]]] = {
+    parquet.MAGIC: parquet.read_parquet,
+    avro.MAGIC: avro.read_avro,
+}
 _REFUSED = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive; save it as CSV",
-    b"\xff\xfe": "not UTF-8 text; save it as UTF-8",
-    b"\xfe\xff": "not UTF-8 text; save it as UTF-8",
+    rb"PK\x03\x04": "an Excel workbook or a zip archive; save it as CSV",
+    rb"\xff\xfe|\xfe\xff": "not UTF-8 text; save it as UTF-8",
+    rb"ORC[^ -~]|ARROW1": "ORC and Arrow files are not read; save it as Parquet",
+    rb"BZh\d1AY|\xfd7zXZ|\x04\x22\x4d\x18": "bzip2, xz and LZ4 are not read; use gzip or Zstandard",
 }
 
 
@@ -36,28 +39,27 @@ def read_chunks(file: BufferedReader, name: str, wanted: Wanted, *, live: bool =
     """All of a file or pipe. If `live`, lines are passed on as they come, however few."""
     try:
         content = decompressed(file)
-        for start, cause in _REFUSED.items():
-            if content.peek(4).startswith(start):
-                raise InputError(f"{name}: {cause}")
-        if read_table := _TABLE_READERS.get(content.peek(4)[:4]):
-            yield from read_table(content, name, wanted, 0)
-        elif not live and _INDENTED_JSON.match(content.peek(64)):
-            yield Messages([content.read(limits.BODY_BYTES + 1)], lambda _: name)
+        _refuse_other_kinds(start := content.peek(8), name)
+        if read_records := _RECORD_READERS.get(start[:4]):
+            yield from read_records(content, name, wanted, 0)
         else:
-            yield from LineReader(content, name).chunks(finished=True, live=live)
+            yield from LineReader(content, name, wanted).chunks(finished=True, live=live)
     except DAMAGE as error:
-        raise _damaged(name, error) from None
+        raise InputError(f"{name}: {cause_of(error)}") from None
 
 
 class Content:
-    """A file on disk, read on from an earlier place. `offset` and `line` reach as far as the chunks so far.
+    """A file on disk, read on from an earlier place. That place is `offset`, `line` and `header`.
 
-    The offset counts bytes of text after decompression, or rows of a table that brings its own schema.
+    It moves before each chunk is yielded. The offset counts bytes of text after decompression, or the
+    records of an encoding that brings its own schema.
     """
 
-    def __init__(self, file: BufferedReader, name: str, wanted: Wanted, offset: int, line: int) -> None:
+    def __init__(
+        self, file: BufferedReader, name: str, wanted: Wanted, offset: int, line: int, header: bytes = b""
+    ) -> None:
         self.file, self.name, self.wanted = file, name, wanted
-        self.offset, self.line = offset, line
+        self.offset, self.line, self.header = offset, line, header
 
     def chunks(self, *, finished: bool, settled: bool) -> Iterator[Chunk]:
         """Unless the file is `finished`, an incomplete last record is left for later.
@@ -70,24 +72,29 @@ class Content:
             head, self.offset = excerpt(self.file, start, HEAD_BYTES), max(self.offset, start)
             with _rewound(self.file) as file:
                 content = decompressed(file)
-                if read_table := _TABLE_READERS.get(head[:4]):
-                    for rows in read_table(content, self.name, self.wanted, self.offset):
-                        self.offset += len(rows.table)
+                _refuse_other_kinds(head, self.name)
+                if read_records := _RECORD_READERS.get(head[:4]):
+                    for rows in read_records(content, self.name, self.wanted, self.offset):
+                        self.offset += (
+                            len(rows.table) if isinstance(rows, Columns) else count_of(b"\n", rows.data)
+                        )
                         yield rows
                     return
                 content.seek(self.offset)
-                reader = LineReader(content, self.name, self.offset, self.line, head[: self.offset - start])
+                reader = LineReader(content, self.name, self.wanted)
+                reader.offset, reader.line = self.offset, self.line
+                reader.head, reader.header = head[: self.offset - start], self.header
                 for chunk in reader.chunks(finished=finished, settled=settled):
-                    self.offset, self.line = reader.offset, reader.line
+                    self.offset, self.line, self.header = reader.offset, reader.line, reader.header
                     yield chunk
         except DAMAGE as error:
-            raise _damaged(self.name, error) from None
+            raise InputError(f"{self.name}: {cause_of(error)}") from None
 
 
 def is_appendable(file: BufferedReader) -> bool:
     """Whether a file may be read while it grows, with offsets that count its own bytes."""
     start = os.pread(file.fileno(), 4, 0)
-    return not is_compressed(start) and start not in _TABLE_READERS
+    return not is_compressed(start) and start not in _RECORD_READERS
 
 
 def excerpt(file: BufferedReader, start: int, size: int) -> bytes:
@@ -123,5 +130,7 @@ def _rewound(file: BufferedReader) -> BufferedReader:
     return open(file.fileno(), "rb", closefd=False)
 
 
-def _damaged(name: str, error: Exception) -> InputError:
-    return InputError(f"{name}: the gzip data is cut short or damaged ({error})")
+def _refuse_other_kinds(start: bytes, name: str) -> None:
+    for pattern, cause in _REFUSED.items():
+        if re.match(pattern, start):
+            raise InputError(f"{name}: {cause}")

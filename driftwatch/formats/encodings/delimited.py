@@ -13,11 +13,11 @@ import pyarrow.csv
 
 from driftwatch import limits
 from driftwatch.arrays import Ints
-from driftwatch.formats.chunks import Fault, Lines, Reject, count_of
-from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.chunks import Fault, Lines, Reject, Wanted, count_of
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
+_NOT_SCORES = ("id", "label", "timestamp", "model")
 csv.field_size_limit(limits.LINE_BYTES)
 
 
@@ -29,7 +29,7 @@ class Header:
 
 
 @lru_cache(256)
-def find_header(head: bytes, fields: FieldMap) -> Header | None:
+def find_header(head: bytes, is_known: Wanted) -> Header | None:
     """The early line and the separator that name the most fields; failing that, the most words."""
     candidates = [
         Header(number, separator, [name.strip() for name in cells])
@@ -40,12 +40,28 @@ def find_header(head: bytes, fields: FieldMap) -> Header | None:
     ]
 
     def merit(header: Header) -> tuple[int, int, int]:
-        known = sum(map(fields.is_known, header.names))
+        known = sum(map(is_known, header.names))
         if known:
             return known, len(header.names), -header.line
         return 0, sum(name[:1].isalpha() for name in header.names), -header.line
 
     return max(candidates, key=merit, default=None)
+
+
+def find_new_header(data: bytes, header: Header, is_known: Wanted) -> tuple[int, int] | None:
+    """The start and end of the first line that names the columns anew, as where files were joined."""
+    known = [name for name in header.names if is_known(name)]
+    # Any header that can be read names the scores.
+    mark = min(known, key=lambda name: name.lower() in _NOT_SCORES, default="").encode().lower()
+    lowered, end = data.lower(), 0
+    while mark and (found := lowered.find(mark, end)) >= 0:
+        start, end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found) + 1 or len(data)
+        cells = next(_split([data[start:end].decode("utf-8-sig", "replace")], header.separator), [])
+        names = [cell.strip() for cell in cells]
+        named = [name.encode().lower() for name in names if is_known(name)]
+        if names != header.names and mark in named and len(set(named)) >= min(2, len(known)):
+            return start, end
+    return None
 
 
 def read_table(lines: Lines, header: Header) -> tuple[pa.Table, Ints, list[Reject]]:

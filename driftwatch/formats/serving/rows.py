@@ -1,5 +1,6 @@
 """A serving log as records: each prediction, with the fields of its response and of its logger's headers."""
 
+import csv
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import chain
@@ -14,12 +15,16 @@ from driftwatch.formats.encodings.documents import UNREADABLE, decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
 from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.serving.events import event_headers, is_response
+from driftwatch.formats.serving.layout import Contradiction
 from driftwatch.formats.serving.response import ENVELOPES, ResponseReader
 
 # Where each server puts these fields, best first. Names that start with ce- are headers.
 _PLACES = {
-    "id": ("ce-requestid", "ce-id", "id", "meta.puid", "eventMetadata.inferenceId", "eventMetadata.eventId"),
-    "timestamp": ("ce-time", "timestamp", "eventMetadata.inferenceTime"),
+    "id": (
+        *("ce-requestid", "id", "ce-id", "meta.puid"),  # KServe's logger makes up its Ce-Id
+        *("eventMetadata.inferenceId", "eventMetadata.eventId", "SageMakerInferenceId"),
+    ),
+    "timestamp": ("ce-time", "timestamp", "eventMetadata.inferenceTime", "SageMakerInferenceTime"),
 }
 MODEL_PATHS = ["model", "model_name"]
 
@@ -43,24 +48,32 @@ class ServingRows:
             responses = list(map(_responses, self.bodies))
             origins = [origin for origin, each in zip(origins, responses, strict=True) for _ in each]
             self.bodies = list(chain.from_iterable(responses))
-        unwrapped = self._unwrapped(origins)
+        known = reader.layout.conclusions
+        unwrapped, rejects = self._unwrapped(origins)
+        if reader.layout.conclusions != known:
+            unwrapped, rejects = self._unwrapped(origins)
+        self.rejects += rejects
         self.predictions = list(chain.from_iterable(unwrapped))
         self.sizes = list(map(len, unwrapped))
         self.headers = [headers[origin] for origin in origins] if any(headers.values()) else None
         self.origins = np.repeat(np.array(origins, np.intp), self.sizes)
 
-    def _unwrapped(self, origins: list[int]) -> list[list[Any]]:
+    def _unwrapped(self, origins: list[int]) -> tuple[list[list[Any]], list[Reject]]:
         unwrapped: list[list[Any]] = []
+        rejects: list[Reject] = []
         remaining = iter(self.bodies)
         while True:
             try:
                 unwrapped.extend(map(self.reader.rows, remaining))  # keeps what came before an error
-                return unwrapped
-            except (*UNREADABLE, LookupError, AttributeError, ArithmeticError) as error:
+                return unwrapped, rejects
+            except Contradiction as error:
+                fault = error.fault
+            except (*UNREADABLE, LookupError, AttributeError, ArithmeticError, csv.Error) as error:
                 why = f"it has no {error}" if isinstance(error, KeyError) else str(error)
                 cause = f"not a {self.reader.config.input_format} response: {why[:300]}"
-                self.rejects.append((origins[len(unwrapped)], Fault("missing_scores", cause)))
-                unwrapped.append([])
+                fault = Fault("missing_scores", cause)
+            rejects.append((origins[len(unwrapped)], fault))
+            unwrapped.append([])
 
     def starts_with(self, field: str) -> bool:
         return field == "proba"
@@ -86,7 +99,11 @@ class ServingRows:
 
     def _of_each_response(self, field: str) -> list[Any] | None:
         found = None
-        mapped = [name for name in self.fields.names(field) if name not in _PLACES]
+        mapped = [
+            name
+            for name in self.fields.names(field)
+            if name not in _PLACES or self.fields.mapped.get(field) == name
+        ]
         for name in (*mapped, *_PLACES.get(field, ())):
             path, header = steps(name), name.lower()
             if self.headers and header.startswith(("ce-", "x-")):

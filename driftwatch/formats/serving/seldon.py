@@ -3,17 +3,20 @@
 from typing import Any
 
 from driftwatch.formats.serving.kserve import KServe
-from driftwatch.formats.serving.response import listed
+from driftwatch.formats.serving.response import ENVELOPES
 
 
 class Seldon(KServe):
     def rows(self, body: Any) -> list[Any]:
+        if "jsonData" in body:
+            inner = body["jsonData"]
+            return self.rows(inner) if type(inner) is dict and ENVELOPES & inner.keys() else self.batch(inner)
         if "data" not in body:
             return super().rows(body)
         data = body["data"]
         tensor = data.get("tensor")
-        rows = self.reshaped(tensor["values"], tensor["shape"]) if tensor else listed(data["ndarray"])
+        values = self.from_tensor(tensor["values"], tensor["shape"]) if tensor else data["ndarray"]
         names = data.get("names") or []
-        if len(names) < 2 or names[0] == "t:0":  # Seldon's own names for unnamed columns
-            return rows
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        if len(names) < 2:
+            return self.batch(values)
+        return [self.named(names, row) for row in (values if list in map(type, values[:1]) else [values])]

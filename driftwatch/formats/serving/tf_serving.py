@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from driftwatch.formats.serving.response import ResponseReader, listed
+from driftwatch.formats.serving.response import ResponseReader
 
 
 class TfServing(ResponseReader):
     def rows(self, body: Any) -> list[Any]:
         for key in ("results", "result", "outputs"):
             if key in body:
-                rows = body[key]
-                return listed(self.output(rows) if isinstance(rows, dict) else rows)
-        return self.predictions(body)
+                return self.batch(body[key])
+        return super().rows(body)

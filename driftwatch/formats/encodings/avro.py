@@ -1,0 +1,100 @@
+"""Avro, rewritten as JSON, so that fields, routing and serving logs are read in one way.
+
+Source: the Apache Avro specification, "Object Container Files". fastavro decodes the records. The blocks
+are opened here, so that Arrow's Snappy and Zstandard serve, and so that a block's size has a limit.
+"""
+
+import bz2
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from io import BufferedReader, BytesIO
+from typing import Any
+
+import msgspec
+
+from driftwatch import limits
+from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Lines, Wanted
+from driftwatch.formats.encodings.compression import inflated
+
+MAGIC = b"Obj\x01"
+_SYNC_BYTES = 16
+_BLOCK_BYTES = 128 * limits.MIB
+_PAST_THE_LIMIT = _BLOCK_BYTES + 1
+_TOO_LARGE = f"a block is larger than the limit of {_BLOCK_BYTES // limits.MIB} MiB"
+as_json = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def read_avro(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0) -> Iterator[Lines]:
+    """One line of JSON for each record after the first `skip`."""
+    lines: list[bytes] = []
+    size, damage = 0, None
+    try:
+        for line in map(as_json, _records(content, skip)):
+            lines.append(line)
+            if (size := size + len(line)) >= limits.CHUNK_BYTES:
+                yield Lines.of_json(lines, name, skip + 1, "record")
+                skip, lines, size = skip + len(lines), [], 0
+    except InputError as error:
+        damage = str(error)
+    except Exception as error:  # fastavro raises whatever its parsing runs into
+        damage = f"the Avro data is cut short or damaged ({error or type(error).__name__})"
+    if lines:
+        yield Lines.of_json(lines, name, skip + 1, "record")
+    if damage:
+        raise InputError(f"{name}: {damage}")
+
+
+def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
+    from fastavro import parse_schema, schemaless_reader
+
+    def read(source: Any, schema: Any) -> Any:
+        return schemaless_reader(source, schema, None)
+
+    content.read(len(MAGIC))
+    metadata, sync = read(content, {"type": "map", "values": "bytes"}), content.read(_SYNC_BYTES)
+    schema = parse_schema(msgspec.json.decode(metadata["avro.schema"]))
+    codec = metadata.get("avro.codec", b"null").decode()
+    if codec not in _CODECS:
+        raise InputError(f"the Avro codec {codec!r} is not read; use one of {', '.join(_CODECS)}")
+    while content.peek(1):
+        count, size = read(content, "long"), read(content, "long")
+        data = content.read(max(0, min(size, _PAST_THE_LIMIT)))
+        if len(data) < _PAST_THE_LIMIT and content.read(_SYNC_BYTES) != sync:
+            raise ValueError("a block does not end where it should")
+        if skip >= count:
+            skip -= count
+            continue
+        if len(data) >= _PAST_THE_LIMIT or len(data := _CODECS[codec](data)) >= _PAST_THE_LIMIT:
+            raise InputError(_TOO_LARGE)
+        block = BytesIO(data)
+        for number in range(min(count, len(data))):
+            record = schemaless_reader(block, schema, None)
+            if number >= skip:
+                yield record
+        skip = 0
+
+
+def _snappy(data: bytes) -> bytes:
+    """Snappy begins with its full size, seven bits to a byte. Avro adds a checksum."""
+    import pyarrow as pa
+
+    length = next(at for at, byte in enumerate(data, 1) if byte < 128)
+    size = sum((byte & 127) << 7 * at for at, byte in enumerate(data[:length]))
+    if size >= _PAST_THE_LIMIT:
+        raise InputError(_TOO_LARGE)
+    block = pa.decompress(data[:-4], size, "snappy", asbytes=True)
+    if zlib.crc32(block).to_bytes(4) != data[-4:]:
+        raise ValueError("a block's checksum is wrong")
+    return block
+
+
+_CODECS: dict[str, Callable[[bytes], bytes]] = {
+    "null": bytes,
+    "deflate": lambda data: zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, _PAST_THE_LIMIT),
+    "snappy": _snappy,
+    "zstandard": lambda data: inflated(data, _PAST_THE_LIMIT),
+    "bzip2": lambda data: bz2.BZ2Decompressor().decompress(data, _PAST_THE_LIMIT),
+    "xz": lambda data: lzma.LZMADecompressor().decompress(data, _PAST_THE_LIMIT),
+}

@@ -1,0 +1,34 @@
+"""What a text file holds, going by its first lines, which may be garbage or a table's title."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from driftwatch.formats.chunks import Wanted
+from driftwatch.formats.encodings import logs
+
+TextKind = Literal["json lines", "indented json", "log", "table"]
+_ONLY_BRACKETS_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[[ \[{]*)[ \t\r]*\n")
+
+
+def is_json(head: bytes) -> bool:
+    starts = [line.lstrip(b"\xef\xbb\xbf \t")[:2] for line in head.split(b"\n", 30)[:30]]
+    starts = [start for start in starts if start.strip()]
+    records = sum(start.startswith((b"{", b"[{", b"[[")) for start in starts)
+    return records > 0 and (starts[0].startswith(b"{") or 4 * records >= len(starts))
+
+
+@lru_cache(16)
+def text_kind(head: bytes, wanted: Wanted) -> TextKind:
+    if _ONLY_BRACKETS_FIRST.match(head):
+        return "indented json"
+    if logs.is_container_log(head):
+        return "log"
+    if is_json(head):
+        return "log" if logs.has_logger_lines(head) else "json lines"
+    from driftwatch.formats.encodings.delimited import find_header
+
+    header = find_header(head, wanted)
+    if header and any(map(wanted, header.names)):
+        return "table"
+    return "log" if logs.has_logger_lines(head) or logs.has_prefixed_json(head) else "table"
