@@ -23,6 +23,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from driftwatch.quantifiers import ACC, CC, CDE, EMQ, MLPE, PACC, KDEyCS, KDEyHD, KDEyML, estimators
 from tests.quantifiers.samples import CORRECTING, EVERY
+from tests.support.model import draw
 
 FEATURES, CODES = make_classification(3000, 6, n_clusters_per_class=1, flip_y=0, random_state=3)
 NAMES = np.array(["spam", "ham"])[CODES]
@@ -89,7 +90,7 @@ def test_learner_is_another_name_for_estimator(method):
         method(forest, learner=forest).fit(X, y)
 
 
-@pytest.mark.parametrize("method", [EMQ, CDE, MLPE])
+@pytest.mark.parametrize("method", [EVERY["emq-plain"], CDE, MLPE])
 def test_aggregate_on_a_classifiers_posteriors(method):
     model = LogisticRegression().fit(X, y)
     quantifier = method(model).fit(X, y)
@@ -135,8 +136,16 @@ def test_emq_calibrates_a_model_trained_on_balanced_classes_unless_told_not_to()
 
 
 def test_emq_leaves_a_calibrated_model_alone():
-    automatic, plain = EMQ(LogisticRegression()), EMQ(LogisticRegression(), calib_function=None)
-    assert automatic.fit(X, y).predict(X_NEW) == plain.fit(X, y).predict(X_NEW)
+    reference, (window, _) = draw([0.5, 0.5], 2000), draw([0.2, 0.8], 2000, seed=1)
+    assert EMQ().fit(*reference).predict(window) == EMQ(calib_function=None).fit(*reference).predict(window)
+
+
+@pytest.mark.parametrize("sharpness", [0.5, 3])
+def test_emq_calibrates_a_timid_or_overconfident_model_of_even_classes(sharpness):
+    shape = {"separation": 1.2, "sharpness": sharpness}
+    reference, (window, _) = draw([0.5, 0.5], 4000, **shape), draw([0.2, 0.8], 4000, seed=1, **shape)
+    assert EMQ().fit(*reference).predict(window)[1] == pytest.approx(0.8, abs=0.025)
+    assert abs(EMQ(calib_function=None).fit(*reference).predict(window)[1] - 0.8) > 0.05
 
 
 def lightgbm_booster(features, codes):
