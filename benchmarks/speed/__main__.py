@@ -21,6 +21,7 @@ SECTIONS = {
     "http": daemon.http,
     "redis": daemon.redis,
     "kafka": daemon.kafka,
+    "kafka-backlog": daemon.kafka_backlog,
     "scrapes": daemon.scrapes,
     "endurance": daemon.endurance,
     "idle": daemon.idle,

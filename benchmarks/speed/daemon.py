@@ -10,6 +10,7 @@ from itertools import cycle, islice
 from threading import Thread
 
 import msgspec
+import numpy as np
 import psutil
 import yaml
 
@@ -138,6 +139,25 @@ def kafka(race: Race) -> None:
             print_row(
                 f"{workers} worker(s) {' '.join(options)}, peak {peak:.0f} MB", ours, theirs, ours / theirs
             )
+
+
+def kafka_backlog(race: Race) -> None:
+    """Partitions that are read equally fast pass through time at very different speeds."""
+    count = 6_000_000
+    print_header(
+        "A Kafka backlog with time windows, on 8 partitions that each hold half as much as the last",
+        ["window", "records a CPU second", "peak MB", "late records"],
+    )
+    traffic, parts = race.traffic(), np.random.default_rng(0).geometric(0.5, count).clip(max=8) - 1
+    with Broker() as broker:
+        url, producer = broker.topic("uneven", 8), broker.producer()
+        for record, partition in zip(traffic.records(count), parts.tolist(), strict=True):
+            producer.produce("uneven", msgspec.json.encode(record), partition=partition)
+        assert producer.flush(300) == 0
+        for options in (["--window", "1m"], ["--window", "1h", "--segment-by", "region"]):
+            with _daemon(traffic, url, *options) as daemon:
+                rate, late = rate_of([daemon], count), daemon.metrics()("late_records_total")
+                print_row(" ".join(options), rate, peak_megabytes(daemon.process.pid), late)
 
 
 def scrapes(race: Race) -> None:

@@ -41,11 +41,39 @@ class Load(Thread):
         assert self.producer.flush(120) == 0
 
 
-def reported(workers):
+class LiveLoad(Thread):
+    """Records dated now. Each second of each partition is a segment, so no repeat can hide a loss."""
+
+    def __init__(self, broker, topic):
+        super().__init__(daemon=True)
+        self.broker, self.topic, self.partitions = broker, topic, PARTITIONS
+        self.sent, self._done = Counter(), Event()
+
+    def run(self):
+        rows, producers = records(size=20), {}
+        while not self._done.wait(0.05):
+            partitions, now = self.partitions, time.time()
+            if partitions not in producers:  # only a new producer knows of a new partition at once
+                producers[partitions] = self.broker.producer()
+            for partition in range(partitions):
+                batch = f"{partition} at {int(now)}"
+                for value in messages([row | {"batch": batch, "timestamp": now} for row in rows]):
+                    producers[partitions].produce(self.topic, value, partition=partition)
+                self.sent[batch] += len(rows)
+        self.unsent = sum(producer.flush(120) for producer in producers.values())
+
+    def finish(self):
+        self._done.set()
+        self.join()
+        assert self.unsent == 0
+
+
+def reported(workers, late=(False, True)):
     counts = Counter()
     for worker in workers:
         for report in worker.reports("limit=50000"):
-            counts[report["segment"]] += report["records"]
+            if report["late"] in late:
+                counts[report["segment"]] += report["records"]
     del counts[""]
     return counts
 
@@ -109,6 +137,45 @@ def test_joins_a_graceful_stop_a_crash_and_a_broker_restart(reference):
         print(f"merged share {merged:.4f}, a single worker's {share:.4f}")
         assert merged == pytest.approx(share, abs=0.01)
         assert [value for _, value in prometheus.query(VERDICT)] == [1]
+
+
+def test_time_windows_lose_nothing_through_a_kill_and_an_added_partition(broker, reference):
+    url = broker.topic("live", PARTITIONS)
+    options = ["--group", "live", "--kafka", "session.timeout.ms=6000", "--segment-by", "batch"]
+    options += ["--window", "2s", "--grace", "1s", "--max-wait", "3s", "--segment-expiry", "10s"]
+    with ExitStack() as stack:
+        workers = [
+            stack.enter_context(
+                Daemon("run", url, "--reference", reference, "--max-segments", 1000, *options)
+            )
+            for _ in range(3)
+        ]
+        *survivors, killed = workers
+        wait_for(lambda: all("partitions assigned" in worker.log for worker in workers), 60)
+        (load := LiveLoad(broker, "live")).start()
+        stack.callback(load.finish)
+        wait_for(lambda: all(worker.metrics()("windows_total", segment="") >= 2 for worker in workers), 60)
+
+        def reports_on_time(partitions):
+            """Every partition's records from now on are in their own windows."""
+            since = time.time()
+
+            def fresh():
+                batches = (batch.split(" at ") for batch in reported(survivors, late=[False]))
+                return {partition for partition, second in batches if int(second) > since}
+
+            return wait_for(lambda: len(fresh()) == partitions, 90)
+
+        killed.kill()
+        assert reports_on_time(PARTITIONS)
+        broker.grow("live", PARTITIONS + 1)
+        load.partitions += 1
+        assert reports_on_time(PARTITIONS + 1)
+        load.finish()
+        killed.start()  # for the reports that it had saved
+        wait_for(lambda: not load.sent - reported(workers), 90)
+        assert [worker.metrics()("records_dropped_total") for worker in workers] == [0, 0, 0]
+        assert (reported(workers) - load.sent).total() < load.sent.total() / 5
 
 
 def test_a_worker_drops_the_series_of_a_model_that_moved(broker, reference, tmp_path):
