@@ -8,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.sections import parser_of
-from benchmarks.speed import daemon, replay
+from benchmarks.speed import daemon, release, replay
 from benchmarks.speed.setup import Race
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
 SECTIONS = {
     "formats": replay.formats,
     "features": replay.features,
+    "release": release.against_release,
     "start": replay.start_up,
     "scaling": replay.scaling,
     "files": daemon.files,
@@ -33,11 +34,14 @@ def main() -> None:
     parser.add_argument(
         "--pools", default="mammography,wine_quality,cifar10,letter", help="The first serves every section."
     )
+    parser.add_argument("--release", default="d6bcfd9", help="The commit to race against. Default: 0.1.0.")
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers too
     pin_blas_to_one_thread()
     with tempfile.TemporaryDirectory() as folder:
-        race = Race(options.data, options.pools.split(","), Path(folder), options.monitors_python)
+        race = Race(
+            options.data, options.pools.split(","), Path(folder), options.monitors_python, options.release
+        )
         for name in options.sections or SECTIONS:
             SECTIONS[name](race)
 

@@ -33,11 +33,11 @@ def _bare_rate(*arguments: object) -> float:
     return float(subprocess.run([*PEER, *map(str, arguments)], stdout=subprocess.PIPE, check=True).stdout)
 
 
-def _bodies(messages: list[bytes], size: int) -> list[bytes]:
+def bodies_of(messages: list[bytes], size: int) -> list[bytes]:
     return [b"\n".join(messages[start : start + size]) for start in range(0, len(messages), size)]
 
 
-def _post(address: str, bodies: Iterator[bytes], clients: int, path: str = "predictions") -> float:
+def post(address: str, bodies: Iterator[bytes], clients: int, path: str = "predictions") -> float:
     """Returns the seconds that it took."""
 
     async def client() -> None:
@@ -61,19 +61,19 @@ def _post(address: str, bodies: Iterator[bytes], clients: int, path: str = "pred
 def http(race: Race) -> None:
     traffic, port = race.traffic(), free_port()
     singles = traffic.messages(1_000_000)
-    batches, singles = _bodies(singles, 1000), singles[:50_000]
+    batches, singles = bodies_of(singles, 1000), singles[:50_000]
     print_header("HTTP", _COLUMNS)
     with _daemon(traffic, "http") as daemon, subprocess.Popen([*PEER, "bare_http", str(port)]) as bare:
         try:
             wait_for(lambda: is_listening(port))
-            ours = rate_of([daemon], 1_000_000, lambda: _post(daemon.address, iter(batches), 4))
+            ours = rate_of([daemon], 1_000_000, lambda: post(daemon.address, iter(batches), 4))
             spent = cpu_seconds(bare.pid)
-            _post(f"127.0.0.1:{port}", iter(batches), 4)
+            post(f"127.0.0.1:{port}", iter(batches), 4)
             theirs = 1_000_000 / (cpu_seconds(bare.pid) - spent)
             print_row("batches of 1,000, records a CPU second", ours, theirs, ours / theirs)
             for clients, count in ((64, 50_000), (8, 10_000), (1, 3000)):
                 ours, theirs = (
-                    count / _post(each, iter(singles[:count]), clients)
+                    count / post(each, iter(singles[:count]), clients)
                     for each in (daemon.address, f"127.0.0.1:{port}")
                 )
                 print_row(
@@ -84,7 +84,7 @@ def http(race: Race) -> None:
                 for row in range(200_000, 1_000_000)
             ]
             spent = cpu_seconds(daemon.process.pid)
-            _post(daemon.address, iter(_bodies(labels, 1000)), 4, "labels")
+            post(daemon.address, iter(bodies_of(labels, 1000)), 4, "labels")
             print_row(
                 "late labels in batches of 1,000, a CPU second",
                 len(labels) / (cpu_seconds(daemon.process.pid) - spent),
@@ -170,10 +170,10 @@ def scrapes(race: Race) -> None:
         msgspec.json.encode(each | {"model": f"m{row // 1000 % 100}"})
         for row, each in enumerate(traffic.records(200_000))
     ]
-    bodies = _bodies(records, 1000)
+    bodies = bodies_of(records, 1000)
     with Daemon("run", "--config", config) as daemon:
-        _post(daemon.address, iter(bodies), 4)
-        (load := Thread(target=_post, args=[daemon.address, islice(cycle(bodies), 2000), 4])).start()
+        post(daemon.address, iter(bodies), 4)
+        (load := Thread(target=post, args=[daemon.address, islice(cycle(bodies), 2000), 4])).start()
         times = []
         while load.is_alive():
             started = time.perf_counter()
@@ -191,12 +191,12 @@ def scrapes(race: Race) -> None:
 
 def endurance(race: Race) -> None:
     traffic = race.traffic()
-    bodies = cycle(_bodies(traffic.messages(2_000_000), 5000))
+    bodies = cycle(bodies_of(traffic.messages(2_000_000), 5000))
     print_header("One model over HTTP", ["records", "MB now", "MB at peak"])
     with _daemon(traffic, "http") as daemon:
         pid = daemon.process.pid
         for _ in range(5):
-            _post(daemon.address, islice(bodies, 2000), 4)
+            post(daemon.address, islice(bodies, 2000), 4)
             time.sleep(1)
             print_row(
                 records_taken([daemon]), psutil.Process(pid).memory_info().rss / 1e6, peak_megabytes(pid)

@@ -25,6 +25,7 @@ class Race:
     pools: list[str]
     folder: Path
     monitors_python: Path | None
+    release: str
 
     def traffic(self, pool: str | None = None, regions: int = 10) -> Traffic:
         return Traffic(load_pool(self.data, pool or self.pools[0]), self.folder, regions)

@@ -1,0 +1,74 @@
+"""This checkout against an earlier release of driftwatch, turn and turn about, each with its defaults."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.speed.daemon import bodies_of, post
+from benchmarks.speed.replay import SMALL, replay
+from benchmarks.speed.setup import DRIFTWATCH, Race, cost_of, rate_of
+from benchmarks.speed.traffic import Traffic
+from benchmarks.tables import print_header, print_row
+from tests.support.daemon import Daemon
+
+_CHECKOUT = Path(__file__).parents[2]
+_TURNS = 3
+
+
+def against_release(race: Race) -> None:
+    release = _exported(race.release, race.folder / "release")
+    print_header(f"Against {race.release}, in records a CPU second", ["pool", "path", "now", "then", "ratio"])
+    for traffic in map(race.traffic, race.pools):
+        for name, rate_in in _paths(traffic).items():
+            turns = [(rate_in(_CHECKOUT), rate_in(release)) for _ in range(_TURNS)]
+            now, then = map(max, zip(*turns, strict=True))
+            print_row(traffic.pool.name, name, now, then, now / then)
+
+
+def _paths(traffic: Traffic) -> dict[str, Callable[[Path], float]]:
+    count = min(1_000_000, 4_000_000 // len(traffic.pool.classes) // 1000 * 1000)
+    few = count // 10
+    return {
+        "JSON Lines": partial(_replay_rate, traffic, "jsonl", count, []),
+        "JSON Lines, windows of 100": partial(_replay_rate, traffic, "jsonl", count // 2, ["--window", 100]),
+        "Parquet": partial(_replay_rate, traffic, "parquet", count, []),
+        "Monitor, batches of 1,000": partial(_monitor_rate, traffic, count, 1000, []),
+        "Monitor, one record a call": partial(_monitor_rate, traffic, few, 1, []),
+        "The same, with id and time": partial(_monitor_rate, traffic, few // 2, 1, ["id", "timestamp"]),
+        "HTTP, batches of 1,000": partial(_http_rate, traffic, bodies_of(traffic.messages(count), 1000)),
+    }
+
+
+def _exported(commit: str, folder: Path) -> Path:
+    folder.mkdir()
+    archive = subprocess.run(["git", "-C", _CHECKOUT, "archive", commit], stdout=subprocess.PIPE, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder
+
+
+def _from(source: Path) -> list[object]:
+    """Goes before a Python command, so that it imports the driftwatch in this folder."""
+    return ["env", f"PYTHONPATH={source}", "PYTHONSAFEPATH=1"]
+
+
+def _replay_rate(traffic: Traffic, kind: str, count: int, options: list[object], source: Path) -> float:
+    large, small = (
+        cost_of([*_from(source), *replay(traffic, kind, size, *options)], repeats=1).cpu
+        for size in (count, SMALL)
+    )
+    return (count - SMALL) / (large - small)
+
+
+def _monitor_rate(traffic: Traffic, count: int, size: int, columns: list[str], source: Path) -> float:
+    script = Path(__file__).with_name("monitor_rate.py")
+    arguments = [sys.executable, script, traffic.reference(), traffic.file("parquet", count), size, *columns]
+    command = list(map(str, [*_from(source), *arguments]))
+    return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def _http_rate(traffic: Traffic, bodies: list[bytes], source: Path) -> float:
+    command = [*_from(source), *DRIFTWATCH]
+    with Daemon("run", "http", "--reference", traffic.reference(), command=command) as daemon:
+        return rate_of([daemon], 1000 * len(bodies), lambda: post(daemon.address, iter(bodies), 4))
