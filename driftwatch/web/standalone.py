@@ -1,12 +1,14 @@
-"""A replay's reports as one HTML file, drawn by the live page's own code."""
+"""A replay's verdicts and charts as one HTML file, drawn by the live page's own code."""
 
 import base64
 import html
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import msgspec
 
 _STATIC = Path(__file__).with_name("static")
 _LIVE_ENTRY = '<script type="module" src="static/live.js"></script>'
@@ -14,8 +16,8 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline' data:; style-src data:
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def write_report(out: BinaryIO, reports: Iterable[bytes], *, title: str, dropped: Mapping[str, int]) -> None:
-    """Write the page around `reports`, each a JSON object, oldest first. One is held at a time."""
+def write_report(out: BinaryIO, content: Mapping[str, Any]) -> None:
+    """Write the page around `content`, which static/report.js draws."""
     before, after = (_STATIC / "index.html").read_text(encoding="utf-8").split(_LIVE_ENTRY)
     before = re.sub(r'"static/([^"]+)"', lambda match: f'"{_asset_url(match[1])}"', before)
     before = before.replace(
@@ -24,12 +26,7 @@ def write_report(out: BinaryIO, reports: Iterable[bytes], *, title: str, dropped
     licence = html.escape((_STATIC / "vendor/uplot/LICENSE").read_text(encoding="utf-8"))
     out.write(f"{before}<!-- Charts by uPlot.\n{licence}-->\n".encode())
 
-    out.write(b'<script type="application/json" id="replay">')
-    out.write(_inert(json.dumps({"title": title, "dropped": dict(dropped)}).encode()))
-    out.write(b'</script>\n<script type="application/jsonl" id="reports">\n')
-    for report in reports:
-        out.write(_inert(report).replace(b"\n", b" ") + b"\n")
-    out.write(b"</script>\n")
+    out.write(b'<script type="application/json" id="replay">%b</script>\n' % _inert(msgspec.json.encode(content)))
 
     modules = {f"static/{path.name}": _asset_url(path.name) for path in sorted(_STATIC.glob("*.js"))}
     out.write(f'<script type="importmap">{json.dumps({"imports": modules})}</script>\n'.encode())

@@ -2,11 +2,28 @@
 
 from contextlib import contextmanager
 
+import numpy as np
+import pypdfium2
 from playwright.sync_api import sync_playwright
 
 from tests.support.servers import require
 
 PHONE = {"width": 360, "height": 740}
+_COLUMNS = """(canvas, colour) => {
+    const swatch = new OffscreenCanvas(1, 1).getContext("2d");
+    swatch.fillStyle = getComputedStyle(canvas).getPropertyValue(`--${colour}`);
+    swatch.fillRect(0, 0, 1, 1);
+    const wanted = swatch.getImageData(0, 0, 1, 1).data;
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const columns = new Map();
+    for (let at = 0; at < data.length; at += 4) {
+        if (wanted.every((value, channel) => Math.abs(data[at + channel] - value) < 6)) {
+            const column = (at / 4) % canvas.width;
+            columns.set(column, (columns.get(column) ?? 0) + 1);
+        }
+    }
+    return [...columns].map(([column, pixels]) => [column / canvas.width, pixels]);
+}"""
 
 
 @contextmanager
@@ -24,22 +41,56 @@ def fits_its_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def printed(page):
+    """The pages of an A4 printout."""
+    return list(pypdfium2.PdfDocument(page.pdf(format="A4")))
+
+
+def words(sheet):
+    return " ".join(sheet.get_textpage().get_text_bounded().split())
+
+
+def pictures(sheet):
+    """The charts on a printed page, each as its (left, bottom, right, top) in points."""
+    return [each.get_bounds() for each in sheet.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_FORM], max_depth=1)]
+
+
+def columns_with(figure, colour):
+    """Where a colour of the page's palette appears, from 0 at the left of the plotting area to 1 at its right."""
+    area, canvas = (figure.locator(part).bounding_box() for part in (".u-over", "canvas"))
+    columns = figure.locator("canvas").evaluate(_COLUMNS, colour)
+    return [(column * canvas["width"] + canvas["x"] - area["x"]) / area["width"] for column, _ in columns]
+
+
 def painted(figure, colour):
     """The part of a chart's width in which a colour of the page's palette appears."""
-    return figure.locator("canvas").evaluate(
-        """(canvas, colour) => {
-            const swatch = new OffscreenCanvas(1, 1).getContext("2d");
-            swatch.fillStyle = getComputedStyle(canvas).getPropertyValue(`--${colour}`);
-            swatch.fillRect(0, 0, 1, 1);
-            const wanted = swatch.getImageData(0, 0, 1, 1).data;
-            const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-            const columns = new Set();
-            for (let at = 0; at < data.length; at += 4) {
-                if (wanted.every((value, channel) => Math.abs(data[at + channel] - value) < 6)) {
-                    columns.add((at / 4) % canvas.width);
-                }
-            }
-            return columns.size / canvas.width;
+    return len(columns_with(figure, colour)) / figure.locator(".u-over").bounding_box()["width"]
+
+
+def thickness(figure, colour):
+    """The usual height in pixels of what is drawn in a colour."""
+    return np.median([pixels for _, pixels in figure.locator("canvas").evaluate(_COLUMNS, colour)])
+
+
+def line_ends_at(sheet, chart):
+    """How far across a printed chart the estimate's line reaches, in the blue of the light scheme."""
+    left, bottom, right, top = chart
+    crop = (left, bottom, sheet.get_width() - right, sheet.get_height() - top)
+    pixels = sheet.render(scale=3, crop=crop, rev_byteorder=True).to_numpy()[..., :3].astype(int)
+    is_blue = np.abs(pixels - [0x1F, 0x62, 0xC9]).max(axis=2) < 30
+    return np.flatnonzero(is_blue.any(axis=0))[-1] / pixels.shape[1]
+
+
+def left_of(element, text):
+    """Where on the screen some of an element's text begins."""
+    return element.evaluate(
+        """(element, text) => {
+            const nodes = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+            while (nodes.nextNode() && !nodes.currentNode.data.includes(text));
+            const [range, at] = [new Range(), nodes.currentNode.data.indexOf(text)];
+            range.setStart(nodes.currentNode, at);
+            range.setEnd(nodes.currentNode, at + text.length);
+            return range.getBoundingClientRect().left;
         }""",
-        colour,
+        text,
     )

@@ -1,7 +1,11 @@
+import json
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.page.browser import chromium
+from tests.page.traffic import MODEL, WINDOW, reference
+from tests.support.daemon import Daemon
 
 expect.set_options(timeout=20_000)
 
@@ -26,3 +30,17 @@ def page(browser):
     yield page
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def daemon_with(tmp_path):
+    """A daemon of one model, which is posted to unless it is given `sources`. Called again, it rewrites the config."""
+
+    def daemon_with(sources=None, history=10_000, stdin=None, **settings):
+        model = {"reference": reference(tmp_path), "window": WINDOW, "max_event_age": "36500d", **settings}
+        sources = {name: {"url": url, "model": MODEL} for name, url in (sources or {"web": "http"}).items()}
+        config = tmp_path / "config.yml"
+        config.write_text(json.dumps({"models": {MODEL: model}, "sources": sources, "history": history}))
+        return Daemon("run", "--config", config, "--state-dir", tmp_path / "state", stdin=stdin)
+
+    return daemon_with

@@ -1,66 +1,78 @@
 // One class's share over time.
 
-import { h, show } from "./dom.js";
-import { clock, estimate, percent, period, shortDay } from "./format.js";
-import { runs } from "./story.js";
+import { shareAxis, shareRange, windowAxis } from "./axes.js";
+import { badge, h, named, show } from "./dom.js";
+import { count, percent, withInterval } from "./format.js";
+import { colour, paintBehind, paintOver } from "./marks.js";
+import { groups, lines, mean } from "./points.js";
 
-const FONT = "12px system-ui, sans-serif";
-const MISFIT_STRIP = 5;
-
-const colour = (name) => () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const AXES_WIDTH = 72;
+const MARKED_PEAKS = 10;
+const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
 
 export class ClassChart {
   #name;
+  #actions;
   #caption = h("figcaption", {});
-  #canvas = h("div", { class: "plot" });
-  #resizes = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
+  #canvas;
+  #resizes = new ResizeObserver(() => this.#view && this.#plot?.width !== this.#canvas.clientWidth && this.draw(this.#view));
   #plot;
   #view;
-  #onZoom;
+  #scene;
 
-  /** `onZoom` is called with a range of the axis, or with null for all of it. */
-  constructor(name, onZoom) {
-    this.#name = name;
-    this.#onZoom = onZoom;
+  /** `actions` are zoom(first, last, picked), unzoom() and pick(position). */
+  constructor(name, actions) {
+    [this.#name, this.#actions] = [name, actions];
+    const label = `Share of ${name}. The arrow keys read a window, + and - zoom.`;
+    this.#canvas = h("div", { class: "plot", tabindex: 0, role: "application", "aria-label": label });
     this.element = h("figure", {}, this.#caption, this.#canvas);
+    this.#canvas.addEventListener("keydown", (event) => this.#onKey(event));
+    this.#canvas.addEventListener("focus", () => this.#caption.setAttribute("aria-live", "polite"));
+    this.#canvas.addEventListener("blur", () => this.#caption.removeAttribute("aria-live"));
     this.#resizes.observe(this.#canvas);
   }
 
-  /** `view` holds the reports, their timeline and the range to show. */
+  /** `view` is {series, first, last, picked}: the positions to show, and the one to give the figures of, or null. */
   draw(view) {
-    const visible = view.axis.x.filter((x) => x >= view.range[0] && x <= view.range[1]).length;
-    const crowded = this.#size().width < 4 * visible;
-    if (this.#view?.axis.timed !== view.axis.timed || this.#view.crowded !== crowded) {
-      this.#plot?.destroy();
-      this.#plot = null;
+    const { series, first, last } = view;
+    const size = { width: this.#canvas.clientWidth, height: this.#canvas.clientHeight };
+    if (size.width <= AXES_WIDTH) return;
+    if (this.#view?.series.axis.timed !== series.axis.timed) this.#forgetPlot();
+    const [shares, width] = [series.of(this.#name), size.width - AXES_WIDTH];
+    this.#view = view;
+    const peaks = series.shifts
+      .filter(({ name, peak }) => name === this.#name && peak >= first && peak <= last)
+      .slice(0, MARKED_PEAKS)
+      .map(({ peak }) => peak);
+    this.#scene = { ...view, shares, peaks, groups: groups(series, first, last, width), range: series.axis.span(first, last) };
+    const columns = [shares.upper, shares.lower, shares.expected, shares.predicted, shares.prevalence];
+    const data = lines(series, this.#scene.groups, columns, (this.#scene.range[1] - this.#scene.range[0]) / width);
+    const truths = this.#scene.groups.flatMap((group) => [shares.actual, shares.audited].map((column) => mean(series, column, group)));
+    const drawn = [...data.slice(1).flat(), ...truths, ...peaks.map((at) => shares.prevalence[at])];
+    this.#scene.shareRange = shareRange(drawn.filter((share) => share !== null));
+    if (this.#plot) {
+      this.#plot.setSize(size);
+      this.#plot.setData(data);
+    } else {
+      this.#plot = new uPlot({ ...size, ...this.#options() }, data, this.#canvas);
     }
-    this.#view = { ...view, crowded };
-    const column = (field) => view.reports.map((report) => report[field]?.[this.#name] ?? null);
-    const data = [view.axis.x, ...["upper", "lower", "baseline", "predicted", "prevalence", "actual"].map(column)];
-    if (this.#plot) this.#plot.setData(data);
-    else this.#plot = new uPlot(this.#options(), data, this.#canvas);
-    this.#describe(this.#plot.cursor.idx);
+    this.#describe();
   }
 
   destroy() {
     this.#resizes.disconnect();
-    this.#plot?.destroy();
+    this.#forgetPlot();
     this.element.remove();
   }
 
-  #size() {
-    return { width: this.#canvas.clientWidth, height: this.#canvas.clientHeight };
+  #forgetPlot() {
+    this.#plot?.destroy();
+    this.#plot = null;
   }
 
   #options() {
-    const { timed } = this.#view.axis;
-    const pen = this.#view.crowded ? 0.55 : 1;
-    const axis = { font: FONT, stroke: colour("muted"), ticks: { show: false }, grid: { stroke: colour("grid"), width: 1 } };
-    // A line through one window is invisible.
-    const whenAlone = { show: (plot) => plot.data[0].length === 1, size: 7 };
-    const bound = { stroke: colour("band"), width: 0, points: whenAlone };
+    const line = (stroke, width, more) => ({ stroke: () => colour(stroke), width, points: { show: false }, ...more });
     return {
-      ...this.#size(),
       padding: [8, 16, 0, 0],
       legend: { show: false },
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
@@ -69,80 +81,84 @@ export class ClassChart {
         points: { show: false },
         sync: { key: "classes" },
         drag: { setScale: false, dist: 8 },
-        bind: { dblclick: () => () => this.#onZoom(null) },
+        bind: { dblclick: () => () => this.#actions.unzoom() },
       },
       scales: {
-        x: { time: timed, range: () => this.#view.range },
-        y: { range: (_, __, most) => [0, Math.min(1, Math.max(0.001, 1.08 * most))] },
+        x: { time: this.#scene.series.axis.timed, range: () => this.#scene.range },
+        y: { range: () => this.#scene.shareRange },
       },
-      axes: [
-        { ...axis, size: 28, gap: 9, space: 72, ...(timed ? { values: timeTicks } : { incrs: WHOLE_STEPS }) },
-        { ...axis, size: 50, space: 28, values: (_, ticks) => ticks.map(percent) },
-      ],
+      axes: [windowAxis(() => this.#scene), shareAxis],
       series: [
         {},
-        bound,
-        bound,
-        { stroke: colour("text"), width: 1, dash: [5, 4].map((dash) => dash * devicePixelRatio), points: whenAlone },
-        { stroke: colour("predicted"), width: 1.25 * pen, points: whenAlone },
-        { stroke: colour("estimate"), width: 2 * pen, points: { ...whenAlone, fill: colour("estimate") } },
-        { stroke: colour("actual"), paths: () => null, points: { show: true, size: 5 * pen, width: 0, fill: colour("actual") } },
+        line("band", 0),
+        line("band", 0),
+        line("text", 1, { dash: [5, 4].map((dash) => dash * devicePixelRatio) }),
+        line("predicted", 1),
+        line("estimate", 2),
       ],
-      bands: [{ series: [1, 2], fill: colour("band") }],
+      bands: [{ series: [1, 2], fill: () => colour("band") }],
       hooks: {
-        drawClear: [(plot) => this.#mark(plot, "shift-area", (report) => report.shifted.includes(this.#name))],
-        draw: [(plot) => this.#mark(plot, "misfit", (report) => report.misfit, MISFIT_STRIP * devicePixelRatio)],
-        setCursor: [(plot) => this.#describe(plot.cursor.idx)],
+        drawAxes: [(plot) => paintBehind(plot, this.#scene)],
+        draw: [(plot) => paintOver(plot, this.#scene)],
+        setCursor: [() => this.#describe()],
         setSelect: [(plot) => this.#zoomToSelection(plot)],
       },
     };
   }
 
-  /** Shade the windows that pass `test`: at full height, or as a strip under the axis. */
-  #mark(plot, fill, test, strip) {
-    const { left, top, width, height } = plot.bbox;
-    const pixel = (x) => Math.min(left + width, Math.max(left, plot.valToPos(x, "x", true)));
-    plot.ctx.save();
-    plot.ctx.fillStyle = colour(fill)();
-    for (const run of runs(this.#view.reports, test)) {
-      const [from, to] = this.#view.axis.span(...run).map(pixel);
-      if (to > from) plot.ctx.fillRect(from, strip ? top + height : top, Math.max(2, to - from), strip ?? height);
-    }
-    plot.ctx.restore();
+  #positionAt(pixel) {
+    const { series, first, last } = this.#scene;
+    return Math.min(last, Math.max(first, series.axis.nearest(this.#plot.posToVal(pixel, "x"))));
   }
 
   #zoomToSelection(plot) {
     const { left, width } = plot.select;
     plot.setSelect({ left: 0, width: 0 }, false);
-    if (width > 0) this.#onZoom([plot.posToVal(left, "x"), plot.posToVal(left + width, "x")]);
+    if (width > 0) this.#actions.zoom(this.#positionAt(left), this.#positionAt(left + width));
   }
 
-  /** The caption gives the window under the pointer, or else the last one. */
-  #describe(index) {
-    const name = this.#name;
-    const pointed = this.#view.reports[index];
-    const report = pointed ?? this.#view.reports.at(-1);
-    const figures = [["baseline", report.baseline], ["predicted", report.predicted], ["true", report.actual]]
-      .filter(([, shares]) => shares)
-      .map(([label, shares]) => `${label} ${percent(shares[name])}`);
+  #onKey(event) {
+    const { series, first, last, picked } = this.#scene;
+    const at = picked ?? last;
+    const within = (position) => Math.min(series.length - 1, Math.max(0, position));
+    const around = (reach) => this.#actions.zoom(within(at - reach), within(at + reach), at);
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key in KEY_STEPS) this.#actions.pick(Math.min(last, Math.max(first, at + KEY_STEPS[event.key])));
+    else if (event.key === "+" || event.key === "=") around(Math.ceil((last - first) / 4));
+    else if (event.key === "-") around(last - first + 1);
+    else if (event.key === "Escape") this.#actions.unzoom();
+    else return;
+    event.preventDefault();
+    this.#plot.setCursor({ left: -10, top: -10 }, true, true);
+  }
+
+  /** The caption gives the window under the pointer, or else the one picked, or else the last in view. */
+  #describe() {
+    const { series, shares, picked, last } = this.#scene;
+    const pointer = this.#plot?.cursor.left;
+    const at = pointer >= 0 ? this.#positionAt(pointer) : picked ?? last;
+    const { records, judged, misfit, auditLabels } = series.windows;
+    const given = (column) => column && column[at] !== null;
+    const figures = [
+      `${series.followsBaseline ? "baseline" : "expected"} ${percent(shares.expected[at])}`,
+      `predicted ${percent(shares.predicted[at])}`,
+      given(shares.actual) && `true ${percent(shares.actual[at])}`,
+      given(shares.audited) && `audited ${withInterval(shares.audited[at], shares.auditedLower[at], shares.auditedUpper[at])}`,
+    ];
+    const facts = [
+      series.period(at),
+      count(records[at], "record"),
+      auditLabels[at] && count(auditLabels[at], "audit label"),
+      misfit[at] && "unreliable",
+      !judged[at] && "not judged",
+    ];
     show(
       this.#caption,
-      h("h3", { title: name }, name),
-      report.shifted.includes(name) && h("span", { class: "badge shifted" }, "Shifted"),
-      h("strong", {}, estimate(report, name)),
-      h("span", { class: "figures muted" }, figures.join(" · "), !report.judged && " · too few records"),
-      pointed && h("span", { class: "when muted" }, period(report)),
+      h("h3", { title: this.#name }, named(this.#name)),
+      shares.shifted.has(at) && badge("Shifted"),
+      h("strong", {}, withInterval(shares.prevalence[at], shares.lower[at], shares.upper[at])),
+      h("span", { class: "figures muted" }, figures.filter(Boolean).join(" · ")),
+      h("span", { class: "when muted" }, facts.filter(Boolean).join(" · ")),
     );
   }
-}
-
-const WHOLE_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].flatMap((step) => [step, 2 * step, 5 * step]);
-
-function timeTicks(_plot, ticks, _axis, _space, step) {
-  return ticks.map((seconds) => {
-    const time = seconds * 1000;
-    if (step >= 180 * 86400) return new Date(time).toISOString().slice(0, 7);
-    if (step < 60) return new Date(time).toISOString().slice(step < 1 ? 14 : 11, step < 1 ? 23 : 19);
-    return seconds % 86400 === 0 ? shortDay(time) : clock(time);
-  });
 }

@@ -1,15 +1,20 @@
-// Numbers and times as the page words them. Times are in UTC, as in the reports.
+// Numbers and times on charts. Whole sentences come from Python, whose verdicts/wording.py rounds alike.
 
-/** Whole percents, with decimals where rounding would make a rare class 0% or a common one 100%. */
-function points(share) {
-  const edge = 100 * Math.min(share, 1 - share);
-  return String(Number((100 * share).toFixed(edge < 1 ? 2 : share < 0.1 ? 1 : 0)));
+/** Enough for two figures of a rare class, or of what a common one leaves. */
+function decimals(share) {
+  const points = 100 * Math.min(share, 1 - share);
+  return points >= 1e-4 ? Math.min(4, Math.max(0, 1 - Math.floor(Math.log10(points) + 1e-3))) : 0;
 }
 
-export const percent = (share) => `${points(share)}%`;
+export const percent = (share, digits = decimals(share)) => `${Number((100 * share).toFixed(digits))}%`;
 
-export const estimate = (report, name) =>
-  `${percent(report.prevalence[name])} (${points(report.lower[name])} to ${points(report.upper[name])})`;
+export function withInterval(share, lower, upper) {
+  const width = Math.min(0.5, upper - lower);
+  let digits = width > 0 ? Math.min(decimals(width), decimals((lower + upper) / 2)) : decimals(share);
+  if (width > 0 && 100 * width < 2 * 10 ** -digits) digits += 1;
+  const [middle, low, high] = [share, lower, upper].map((value) => (100 * value).toFixed(digits));
+  return `${middle}% (${low} to ${high})`;
+}
 
 export const number = (value) => value.toLocaleString("en");
 
@@ -23,24 +28,22 @@ export function duration(seconds) {
 
 function utc(options) {
   const format = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
-  return (time) => format.format(new Date(time));
+  return (seconds) => format.format(seconds * 1000);
 }
 
 export const shortDay = utc({ day: "numeric", month: "short" });
-export const clock = utc({ timeStyle: "short" });
+export const month = utc({ month: "short", year: "numeric" });
 const day = utc({ day: "numeric", month: "long", year: "numeric" });
 
-export const moment = (time) => `${day(time)} ${clock(time)}`;
+export const iso = (seconds) => new Date(seconds * 1000).toISOString().replace(".000Z", "Z");
 
-export const windowStart = (report) => (report.start ? `${moment(report.start)} UTC` : `window ${report.window}`);
-
-/** The time from the start of one window to the end of another, or else their numbers. */
-export function period(first, last = first) {
-  if (!first.start || !last.end) {
-    return first === last ? `window ${first.window}` : `windows ${first.window} to ${last.window}`;
-  }
-  const end = day(first.start) === day(last.end) ? clock(last.end) : moment(last.end);
-  return `${moment(first.start)} to ${end} UTC`;
+/** The time of day, exact enough to tell apart two that are `apart` seconds from each other. */
+export function clock(seconds, apart) {
+  return new Date(seconds * 1000).toISOString().slice(11, apart >= 600 ? 16 : apart >= 2 || apart === 0 ? 19 : 23);
 }
 
-export const streamName = ({ model, segment }) => (segment ? `${model} / ${segment}` : model);
+export function period(start, end) {
+  const [from, to] = [start, end].map((time) => clock(time, end - start));
+  if (start === end) return `${day(start)} ${from} UTC`;
+  return `${day(start)} ${from} to ${day(start) === day(end) ? "" : `${day(end)} `}${to} UTC`;
+}

@@ -1,124 +1,97 @@
 // The daemon's page: poll, then draw.
 
-import { fetchReports, fetchStatus } from "./api.js";
+import { address, onNavigation, settleOn, streamKey } from "./address.js";
+import { fetchStatus, fetchStream } from "./api.js";
 import { byId, show } from "./dom.js";
-import { count, duration, percent } from "./format.js";
-import { daemonProblems, showHealth, showProblems } from "./health.js";
+import { duration } from "./format.js";
+import { showHealth, showProblems } from "./health.js";
 import { showHistory } from "./history.js";
-import { leadingState, linkedEntry, onNavigation, showHeadline, showOverview, streamKey, worstFirst } from "./overview.js";
-import { UNRELIABLE, alsoShifted, briefly, latestSentence, shiftedWorstFirst, windowFacts } from "./story.js";
+import { noVerdict, showHeadline, showOverview } from "./overview.js";
+import { onPrint } from "./print.js";
 
-const POLL_MS = 2000;
-const NO_REPORTS = [];
+const POLL_MS = 1000;
+// A large or busy daemon is asked less often: the page waits this many times as long as a reply took.
+const PATIENCE = 3;
+// After a laptop's sleep, or in a tab that the browser has slowed, what was last heard is no longer news.
+const OUTDATED_MS = 90_000;
+const NOT_NOW = ["Unknown", "Stale", "Gone"];
 
 let status = null;
+let stream = null;
 let answeredAt = 0;
 let failure = null;
-let loaded = { key: null, reports: NO_REPORTS };
-// Without a link, stay on what was worst at first, rather than jump about under the reader.
-let firstWorst = null;
 
-function streamEntry(stream, model) {
-  const { report } = stream;
-  // Both times are the daemon's, so the browser's clock may be wrong.
-  const age = status.now - stream.closed_at;
-  const doubt = failure ? "unknown" : age > model.stale_after ? "stale" : model.catching_up && "catching-up";
-  const [name] = shiftedWorstFirst(report);
-  const states = [doubt, name !== undefined && "shifted", report.misfit && "unreliable"].filter(Boolean);
-  if (states.length === 0) states.push(report.judged ? "steady" : "unjudged");
-  let brief = name === undefined ? `${percent(stream.distance)} from the baseline` : briefly(report, name);
-  if (doubt === "stale") brief = `No window for ${duration(age)}`;
-  return { ...stream, states, brief, age, doubt, size: stream.distance };
-}
-
-function waitingEntry(model) {
-  const brief = `${count(model.records, "record")} so far; a window is ${model.window}`;
-  return { model: model.name, segment: "", states: [failure ? "unknown" : "waiting"], brief, size: 0 };
-}
-
-function entries() {
-  return worstFirst(status.models.flatMap((model) => {
-    const streams = status.streams.filter((stream) => stream.model === model.name);
-    return streams.length ? streams.map((stream) => streamEntry(stream, model)) : [waitingEntry(model)];
-  }));
-}
-
-function choose(all) {
-  const chosen = linkedEntry(all) ?? all.find((entry) => streamKey(entry) === firstWorst) ?? all[0];
-  if (chosen?.report) firstWorst ??= streamKey(chosen);
-  return chosen;
-}
-
-function drawChosen(entry) {
-  const key = entry && streamKey(entry);
-  const reports = entry?.report && loaded.key === key ? loaded.reports : NO_REPORTS;
-  showHistory(key, reports);
-  byId("history").classList.toggle("faded", ["stale", "unknown"].includes(entry?.doubt));
-  if (!entry) return showHeadline(null, "No model is monitored.", []);
-  if (!entry.report) return showHeadline(entry, "No window has closed yet, so there is no estimate.", [`${entry.brief}.`]);
-
-  const known = reports.length ? reports : [entry.report];
-  const latest = known.at(-1);
-  const sentence = latestSentence(known, !entry.doubt);
-  const stale = entry.doubt === "stale";
-  return showHeadline(entry, stale ? `No window has closed for ${duration(entry.age)}.` : sentence, [
-    stale && sentence,
-    entry.doubt === "catching-up" && "Catching up: these are old records, not what is happening now.",
-    latest.misfit && UNRELIABLE,
-    alsoShifted(latest),
-    `Last window: ${windowFacts(latest)}.${failure ? "" : ` Closed ${duration(entry.age)} ago.`}`,
-  ]);
+/** Without an answer from the daemon, its last word is no longer a verdict. */
+function asOfNow(verdict) {
+  if (!failure) return verdict;
+  const sentence = "The daemon does not answer, so nothing is known of now.";
+  const notes = verdict.sentence ? [`When last heard: ${verdict.sentence}`] : [];
+  return { ...verdict, states: ["Unknown"], sentence, notes, brief: "No answer" };
 }
 
 function draw() {
   const silence = status ? ` What you see is ${duration((Date.now() - answeredAt) / 1000)} old.` : "";
-  const problems = failure ? [`The daemon does not answer (${failure.message}).${silence}`] : daemonProblems(status);
+  const problems = failure ? [`The daemon does not answer (${failure.message}).${silence}`] : status.problems;
   showProblems(problems);
   show(byId("subtitle"), failure ? "Not connected" : `Live · version ${status.version}`);
   byId("health").classList.toggle("faded", Boolean(failure));
-  const all = status ? entries() : [];
-  const state = problems.some(Boolean) ? "Problem" : all.length && leadingState(all[0]);
-  document.title = state ? `${state} · driftwatch` : "driftwatch";
+  document.title = `${problems.length ? "Problem" : status.streams[0].states[0]} · driftwatch`;
   if (!status) return;
-  const chosen = choose(all);
-  showOverview(all, chosen);
+  const chosen = stream?.key === streamKey(address()) ? stream : null;
+  const verdict = asOfNow(chosen?.verdict ?? noVerdict([], "Loading…"));
+  showOverview(status.streams.map(asOfNow));
   showHealth(status);
-  drawChosen(chosen);
+  showHeadline(verdict);
+  showHistory(chosen?.series ?? null);
+  byId("history").classList.toggle("faded", NOT_NOW.includes(verdict.states[0]));
 }
 
-async function refresh() {
+function drawOrSayWhyNot() {
   try {
-    status = await fetchStatus();
-    answeredAt = Date.now();
-    failure = null;
-    const chosen = choose(entries());
-    if (chosen?.report) loaded = { key: streamKey(chosen), reports: await fetchReports(chosen) };
-  } catch (error) {
-    failure = error;
-  }
-  try {
-    draw();
+    if (status || failure) draw();
   } catch (error) {
     // A page that froze on its last good state would look healthy.
     showProblems([`This page could not be updated (${error.message}). Reload it.`]);
+    byId("headline").dataset.state = "unknown";
+    for (const stale of document.querySelectorAll(".badge")) stale.remove();
     reportError(error);
   }
 }
 
+async function refresh() {
+  if (status && Date.now() - answeredAt > OUTDATED_MS) {
+    failure ??= new Error("no recent reply");
+    drawOrSayWhyNot();
+  }
+  try {
+    const fresh = await fetchStatus();
+    settleOn(fresh.streams[0]);
+    stream = await fetchStream(streamKey(address()));
+    [status, answeredAt, failure] = [fresh, Date.now(), null];
+  } catch (error) {
+    failure = error;
+  }
+  drawOrSayWhyNot();
+}
+
+const hasMoved = () => !failure && stream.key !== streamKey(address());
+
 let wake = () => {};
-let navigated = false;
 onNavigation(() => {
-  navigated = true;
-  if (status) draw();
-  wake();
+  drawOrSayWhyNot();
+  if (stream && hasMoved()) wake();
 });
+onPrint(drawOrSayWhyNot);
+byId("stream-filter").addEventListener("input", drawOrSayWhyNot);
+document.addEventListener("visibilitychange", () => wake());
 
 for (;;) {
-  navigated = false;
+  const started = performance.now();
   await refresh();
-  if (navigated) continue;
+  if (hasMoved()) continue;
+  const pause = failure ? POLL_MS : Math.min(10_000, Math.max(POLL_MS, PATIENCE * (performance.now() - started)));
   await new Promise((resolve) => {
     wake = resolve;
-    setTimeout(resolve, POLL_MS);
+    setTimeout(resolve, pause);
   });
 }

@@ -1,64 +1,54 @@
 // The standalone report of a replay. It tells of the whole stream, where the live page tells of now.
 
-import { byId, h, show } from "./dom.js";
-import { count, number, period } from "./format.js";
-import { dropProblem, showProblems, tallyList } from "./health.js";
-import { showHistory } from "./history.js";
-import { linkedEntry, onNavigation, showHeadline, showOverview, streamKey, worstFirst } from "./overview.js";
-import { UNRELIABLE, episodes, peakSentence } from "./story.js";
+import { address, onNavigation, settleOn, streamKey } from "./address.js";
+import { ClassChart } from "./chart.js";
+import { byId, h, named, show } from "./dom.js";
+import { showProblems, tallyList } from "./health.js";
+import { isPrinting, showHistory } from "./history.js";
+import { shiftText } from "./lists.js";
+import { noVerdict, showHeadline, showOverview } from "./overview.js";
+import { onPrint } from "./print.js";
+import { Series } from "./series.js";
 
-function summarise(reports) {
-  const { model, segment } = reports[0];
-  const [largest] = episodes(reports).sort((a, b) => b.size - a.size);
-  const windows = (test) => reports.filter(test).length;
-  const misfits = windows((report) => report.misfit);
-  const unjudged = windows((report) => !report.judged);
-  const unreliable = largest ? largest.peak.misfit : misfits > reports.length / 2;
-  const states = [largest && "shifted", unreliable && "unreliable"].filter(Boolean);
-  if (states.length === 0) states.push(unjudged === reports.length ? "unjudged" : "steady");
-  const calm = {
-    steady: "No class shifted from its baseline.",
-    unreliable: "No shift was seen, but the estimate cannot be trusted.",
-    unjudged: "Every window is too small to judge.",
-  };
-  const tally = `Of ${count(reports.length, "window")}: ${number(windows((report) => report.shifted.length))} shifted, `
-    + `${number(misfits)} unreliable, ${number(unjudged)} too small to judge.`;
-  return {
-    model,
-    segment,
-    reports,
-    states,
-    size: largest?.reach ?? 0,
-    brief: largest ? peakSentence(largest) : count(reports.length, "window"),
-    sentence: largest ? `${peakSentence(largest)}, in the shift of ${period(largest.first, largest.last)}.` : calm[states[0]],
-    notes: [unreliable && UNRELIABLE, tally],
-  };
-}
+// Of each stream but the chosen one. More would make a book of a model with many segments.
+const PRINTED_CHARTS = 100;
+const PRINTED_SHIFTS = 3;
 
-const { title, dropped } = JSON.parse(byId("replay").textContent);
-const streams = new Map();
-let records = 0;
-for (const line of byId("reports").textContent.split("\n").filter(Boolean)) {
-  const report = JSON.parse(line);
-  const key = streamKey(report);
-  if (!streams.has(key)) streams.set(key, []);
-  streams.get(key).push(report);
-  if (!report.segment) records += report.records;
-}
-const entries = worstFirst([...streams.values()].map(summarise));
+const { tally, problems, streams } = JSON.parse(byId("replay").textContent);
+const verdicts = streams.map((stream) => stream.verdict);
+let printedCharts = [];
+
+const seriesOf = (stream) => (stream.series ??= new Series(stream.history));
 
 function draw() {
-  const chosen = linkedEntry(entries) ?? entries[0];
-  showOverview(entries, chosen);
-  if (!chosen) return showHeadline(null, "No window closed.", []);
-  showHeadline(chosen, chosen.sentence, chosen.notes);
-  return showHistory(streamKey(chosen), chosen.reports);
+  settleOn(verdicts[0]);
+  const chosen = streams.find(({ verdict }) => streamKey(verdict) === streamKey(address()));
+  showOverview(verdicts);
+  showHeadline(chosen?.verdict ?? noVerdict(["Gone"], "This report has no such model or segment."));
+  showHistory(chosen ? seriesOf(chosen) : null);
+  for (const chart of printedCharts) chart.destroy();
+  byId("others").replaceChildren();
+  const others = isPrinting() ? streams.filter((stream) => stream !== chosen) : [];
+  printedCharts = others.slice(0, PRINTED_CHARTS).map(printStream);
 }
 
-const tally = { name: title, records, dropped };
-document.title = `${title} · driftwatch`;
-show(byId("subtitle"), `Replay of ${title}`);
+/** Paper cannot be clicked, so each other stream gets its verdict and the chart of the class that moved most. */
+function printStream(stream) {
+  const series = seriesOf(stream);
+  const chart = new ClassChart(series.shifts[0]?.name ?? series.rarestFirst[0], {});
+  const headline = h("div", {});
+  const shifts = series.shifts.slice(0, PRINTED_SHIFTS).map((shift) => h("li", {}, shiftText(shift)));
+  showHeadline(stream.verdict, headline);
+  byId("others").append(h("section", { class: "card" }, headline, chart.element, h("ul", {}, shifts)));
+  chart.draw({ series, first: 0, last: series.length - 1, picked: null });
+  return chart;
+}
+
+document.title = `${tally.name} · driftwatch`;
+show(byId("subtitle"), "Replay of ", named(tally.name));
 show(byId("health"), h("h2", {}, "Records"), tallyList(tally));
-showProblems([dropProblem(tally)]);
+showProblems(problems);
+byId("stream-filter").addEventListener("input", draw);
 onNavigation(draw);
+onPrint(draw);
 draw();
