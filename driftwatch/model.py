@@ -32,6 +32,7 @@ class Model:
             raise InputError(f"{', '.join(map(str, config.reference_files))}: {error}") from None
         self.records = 0
         self.dropped: Counter[str] = Counter()
+        self.dropped_by_segment: dict[str, Counter[str]] = {}  # of the records that name one
         self.invalid_labels = 0
 
     def feed(self, decoded: Decoded, now: float, arrival: Arrival) -> Step:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import as_flags, model_config, model_settings
-from driftwatch.cli.output import percent, printable
+from driftwatch.cli.output import percent
 from driftwatch.formats.reference_files import load_reference
 from driftwatch.preflight.findings import Findings, examine
+from driftwatch.verdicts.wording import printable
 
 _VERDICTS = {
     "yes": "Yes, this model can be monitored.",

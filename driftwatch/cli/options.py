@@ -13,6 +13,7 @@ from driftwatch.errors import InputError
 from driftwatch.version import __version__
 
 _ONLY_IN_RUN = ("segment_expiry", "label_retention", "max_event_age")
+_FAILURES = ("shift", "misfit", "drops")
 _REPEATABLE = {"fields": "--field", "quantifier_options": "--quantifier-option"}
 _METAVARS = {
     "reference": "[VERSION=]FILE",
@@ -44,6 +45,13 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
     return int(text)
+
+
+def _failures(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    if unknown := [name for name in names if name not in _FAILURES]:
+        raise ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(_FAILURES)}")
+    return names
 
 
 def _flag(key: str) -> str:
@@ -112,6 +120,14 @@ def parser() -> ArgumentParser:
     replay.add_argument("stream", type=Path, metavar="STREAM", help="CSV, TSV, JSON Lines or Parquet, or -.")
     replay.add_argument("--format", choices=["table", "jsonl", "csv"], default="table")
     replay.add_argument("--report", type=Path, metavar="FILE.html", help="Also write a standalone page.")
+    replay.add_argument(
+        "--fail-on",
+        type=_failures,
+        action="extend",
+        default=[],
+        metavar=",".join(_FAILURES),
+        help="Exit 3 if any of those named happened, in the whole or in a segment.",
+    )
     replay.add_argument(
         "--label-delay",
         type=_count,

@@ -4,7 +4,6 @@ import csv
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
@@ -12,14 +11,10 @@ import msgspec
 
 from driftwatch.engine.report import Report
 from driftwatch.model import Model
+from driftwatch.verdicts.wording import printable
 
 _CLASSES_IN_COLUMNS = 4
 _MOVERS = 3
-
-
-def printable(text: str) -> str:
-    """A user's name, unable to move the cursor or start a line."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def percent(share: float) -> str:
@@ -155,52 +150,6 @@ def _cell(report: Report, name: str) -> str:
     if name in report["evidence"]:
         mark = " ^" if report["evidence"][name]["share"] > report["baseline"][name] else " v"
     return f"{percent(report['prevalence'][name]):>6} ({lower:.{digits}f}-{upper:.{digits}f}){mark}"
-
-
-class Summary:
-    """Of the whole of the model, without its segments."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self.errors = {"prevalence": 0.0, "baseline": 0.0, "predicted": 0.0}
-
-    def add(self, reports: list[Report]) -> None:
-        for report in reports:
-            if report["segment"]:
-                continue
-            self.counts["windows"] += 1
-            self.counts["shifted"] += bool(report["shifted"])
-            self.counts["misfit"] += report["misfit"]
-            if (actual := report["actual"]) and report["judged"]:
-                self.counts["labelled"] += 1
-                for key in self.errors:
-                    shares = report[key].values()  # type: ignore[literal-required]
-                    self.errors[key] += sum(map(abs, map(float.__sub__, shares, actual.values()))) / len(
-                        actual
-                    )
-
-    def text(self, model: Model) -> str:
-        counts = self.counts
-        lines = [
-            f"\n{model.records:,} records in {counts['windows']:,} windows: "
-            f"{counts['shifted']:,} shifted, {counts['misfit']:,} flagged as misfit."
-        ]
-        if dropped := +model.dropped:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common())
-            lines.append(f"Dropped {dropped.total():,} records: {reasons}.")
-        if model.invalid_labels:
-            lines.append(f"Ignored {model.invalid_labels:,} labels that are not one of the classes.")
-        if overflow := model.engine.segment_overflow:
-            lines.append(f"{overflow:,} records count only in the whole: see --max-segments.")
-        if model.config.segment_by and len(model.engine.streams) == 1:
-            lines.append(f"No record has the field {model.config.segment_by!r}, so there are no segments.")
-        if labelled := counts["labelled"]:
-            estimate, mlpe, counting = (error / labelled for error in self.errors.values())
-            lines.append(
-                f"Mean absolute error by the labels: estimate ({model.config.quantifier}) {estimate:.4f}, "
-                f"MLPE (no change) {mlpe:.4f}, counting (CC) {counting:.4f}."
-            )
-        return "\n".join(lines)
 
 
 WRITERS: dict[str, Callable[[Model], Writer]] = {"table": Table, "jsonl": JsonLines, "csv": Csv}

@@ -2,20 +2,16 @@
 
 import os
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from io import BufferedReader
 from math import inf
 from pathlib import Path
-from typing import BinaryIO
-
-import msgspec
 
 from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import model_config
-from driftwatch.cli.output import WRITERS, Summary
+from driftwatch.cli.results import Results
 from driftwatch.engine.report import Report
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
@@ -40,26 +36,15 @@ def main(options: Namespace) -> int:
         model_config(options),
         "standard input" if str(options.stream) == "-" else str(options.stream),
     )
-    with ExitStack() as stack:
-        file = stack.enter_context(open_file(options.stream))
+    with open_file(options.stream) as file:
         model = Model(options.model or "default", config, live=False, label_delay=options.label_delay)
-        writer, summary = WRITERS[options.format](model), Summary()
-        page = stack.enter_context(_page(options.report, name, model)) if options.report else None
+        results = Results(model, options, Path(name).name, [options.stream, *model.config.reference_files])
+        chunks = read_chunks(file, name, model.decoder.fields.is_needed_without_ids)
         with _progress(file) as advance:
-            for reports in _reports(
-                read_chunks(file, name, model.decoder.fields.is_needed_without_ids),
-                name,
-                model,
-                options.model,
-            ):
-                writer.write(reports)
-                summary.add(reports)
-                if page:
-                    page.write(msgspec.json.Encoder().encode_lines(reports))
+            for reports in _reports(chunks, name, model, options.model):
+                results.add(reports)
                 advance()
-        sys.stdout.flush()
-        print(summary.text(model), file=sys.stdout if options.format == "table" else sys.stderr)
-    return 0
+    return results.finish()
 
 
 def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | None) -> Iterator[list[Report]]:
@@ -123,26 +108,6 @@ def _why_nothing(name: str, model: Model, unusable: list[tuple[Chunk, Decoded]])
         logs = ENVELOPES.intersection(found)
         cause += f". {mapping_advice(found)}" + ", or name the serving log with --input-format" * bool(logs)
     return f"no record can be used. {chunk.place(origin)}: {cause}"
-
-
-@contextmanager
-def _page(path: Path, title: str, model: Model) -> Iterator[BinaryIO]:
-    """Collects reports on disk, and writes the page only if the replay succeeds."""
-    from driftwatch.web.standalone import write_report
-
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"--report: cannot write {path}")
-    if path.exists() and any(
-        each.exists() and path.samefile(each) for each in (Path(title), *model.config.reference_files)
-    ):
-        raise InputError(f"--report: {path} is one of the inputs")
-    with tempfile.TemporaryFile() as reports:
-        yield reports
-        reports.seek(0)
-        with path.open("wb") as out:
-            write_report(
-                out, (line.rstrip() for line in reports), title=Path(title).name, dropped=+model.dropped
-            )
 
 
 @contextmanager

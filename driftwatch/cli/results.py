@@ -63,7 +63,14 @@ class Results:
         with self._outliving_the_reader(sys.stdout):
             sys.stdout.flush()
         with self._outliving_the_reader(self.summary_file):
-            print("", *self._verdict_lines(verdicts), *self._count_lines(), sep="\n", file=self.summary_file, flush=True)
+            print(
+                "",
+                *self._verdict_lines(verdicts),
+                *self._count_lines(),
+                sep="\n",
+                file=self.summary_file,
+                flush=True,
+            )
         if failures:
             with self._outliving_the_reader(sys.stderr):
                 print(f"driftwatch: failed on {', '.join(failures)}", file=sys.stderr, flush=True)
@@ -84,7 +91,7 @@ class Results:
             yield f"{', '.join(whole.states)}. {whole.sentence}"
             shifts = self.replayed.histories[""].shifts.largest_first()
             for shift in shifts[:_LISTED]:
-                yield f"  {shift}: {shift.extent}, {count(shift.extent.windows, 'window')}. {shift.carried_by()}".rstrip()
+                yield f"  {shift}: {shift.when()}. {shift.carried_by()}".rstrip()
             if len(shifts) > _LISTED:
                 yield f"  and {count(len(shifts) - _LISTED, 'smaller shift')}, which --report lists."
         troubled = [each for each in verdicts if each.segment and each.states != [State.STEADY]]
@@ -106,7 +113,9 @@ class Results:
         yield from self._warnings()
         if whole and (errors := whole.errors.by_method()):
             names = {"estimate": f"estimate ({model.config.quantifier})"}
-            by_method = ", ".join(f"{names.get(method, method)} {error:.4f}" for method, error in errors.items())
+            by_method = ", ".join(
+                f"{names.get(method, method)} {error:.4f}" for method, error in errors.items()
+            )
             basis = "labels" if whole.errors.basis == "labelled" else "audits"
             yield f"Mean absolute error by the {basis}: {by_method}."
 
@@ -126,7 +135,9 @@ class Results:
 
     def _write_page(self, path: Path, tally: Tally, verdicts: list[Verdict]) -> None:
         histories = self.replayed.histories
-        problems = [f"{tally.describe('all records')}. The estimate covers only the rest."] * tally.is_worrying
+        problems = [
+            f"{tally.describe('all records')}. The estimate covers only the rest."
+        ] * tally.is_worrying
         content = {
             "tally": {"name": self.title, "records": tally.used, "dropped": tally.dropped},
             "problems": [*problems, *self._warnings()],

@@ -190,7 +190,7 @@ class Daemon:
         posted = [
             SourceView(name, None, 0, False, 0) for name in self.config.sources if name not in self.feeds
         ]
-        self.server.snapshot = Snapshot(
+        snapshot = Snapshot(
             models=[
                 views.model_view(
                     model, self.fleet.durations.get(name) or Durations(), self._has_backlog(name)
@@ -205,6 +205,7 @@ class Daemon:
             checkpoint=self.checkpoints.outcome,
             reload=self.reloaded,
         )
+        self.server.publish(snapshot)
         self._is_news = False
         self._next_publish = time.monotonic() + min(
             2, max(_PUBLISH_EVERY, 20 * (time.thread_time() - started))

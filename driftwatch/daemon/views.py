@@ -39,6 +39,8 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         window=str(config.window),
         records=model.records,
         dropped=NO_DROPS | model.dropped,
+        dropped_by_segment={name: counts.copy() for name, counts in model.dropped_by_segment.items()},
+        open_records=engine.open_records(),
         labels={**engine.label_counts, "invalid": model.invalid_labels},
         late_records=engine.late_records,
         overflow=engine.segment_overflow,

@@ -14,7 +14,9 @@ _BURSTS = 64  # kept within a span, which bounds memory however long a window ta
 
 def faults(dropped: Mapping[str, int]) -> Counter[str]:
     """A record for a model that is not monitored is skipped, and is no fault."""
-    return Counter({reason: number for reason, number in dropped.items() if number and reason != "other_model"})
+    return Counter(
+        {reason: number for reason, number in dropped.items() if number and reason != "other_model"}
+    )
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,9 @@ class Tally:
     def of_segment(self, segment: str, used: int, by_segment: Mapping[str, Counter[str]]) -> "Tally":
         """Its own drops, and its part of those too broken to name a segment."""
         nameless = self.dropped - sum(by_segment.values(), Counter())
-        part = Counter({reason: round(number * used / max(1, self.used)) for reason, number in nameless.items()})
+        part = Counter(
+            {reason: round(number * used / max(1, self.used)) for reason, number in nameless.items()}
+        )
         return Tally(used, part + by_segment.get(segment, Counter()))
 
     def describe(self, records: str) -> str:

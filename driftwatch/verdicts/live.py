@@ -80,10 +80,16 @@ def _finding(
     if unreliable:
         return unreliable, "No shift is seen, but the estimate cannot be trusted."
     if not report["judged"]:
-        return [State.TOO_FEW], f"The last window, of {count(report['records'], 'record')}, is too small to judge."
+        return [
+            State.TOO_FEW
+        ], f"The last window, of {count(report['records'], 'record')}, is too small to judge."
     if why := too_few(report["records"] * min(now.windows, _POOLED_WINDOWS), report):
         return [State.TOO_FEW], f"Not judged yet: {why}."
-    calm = "No class has shifted from its baseline." if is_current else "No class had shifted in the last window."
+    calm = (
+        "No class has shifted from its baseline."
+        if is_current
+        else "No class had shifted in the last window."
+    )
     return [State.STEADY], calm
 
 
@@ -99,7 +105,8 @@ def _notes(now: Situation, report: Report) -> Iterator[str]:
         yield UNRELIABLE
     if others := [move.name for move in moves(report)[1:] if not move.is_mirror]:
         yield f"Also shifted: {listing([f'{named(name)} {level(report, name)}' for name in others], '; ')}."
-    yield f"Last window: {count(report['records'], 'record')}, {Extent.of(report)}. Closed {duration(now.age)} ago."
+    records = count(report["records"], "record")
+    yield f"Last window: {records}, {Extent.of(report)}. Closed {duration(now.age)} ago."
 
 
 def segment_notes(whole: Situation, segments: Sequence[Situation]) -> list[str]:
@@ -115,7 +122,9 @@ def segment_notes(whole: Situation, segments: Sequence[Situation]) -> list[str]:
     name, change, _ = moves(whole.report)[0]
     cases = {
         f"{named(each.segment)} at {level(report, name)}": (
-            (report["evidence"][name]["share"] - expected(report)[name]) * change * max(1, each.judged_records)
+            (report["evidence"][name]["share"] - expected(report)[name])
+            * change
+            * max(1, each.judged_records)
         )
         for each, report in shifted
         if name in report["shifted"]

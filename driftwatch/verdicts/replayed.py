@@ -37,7 +37,9 @@ class Replayed:
             if segment
         ]
         verdicts.append(_verdict(whole, tally, whole))
-        if shifted := [named(each.segment) for each in verdicts if each.segment and State.SHIFTED in each.states]:
+        if shifted := [
+            named(each.segment) for each in verdicts if each.segment and State.SHIFTED in each.states
+        ]:
             verdicts[-1].notes.append(f"{count(len(shifted), 'segment')} shifted: {listing(shifted)}.")
         return worst_first(verdicts)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from driftwatch.engine.report import Report, Shares
 from driftwatch.verdicts.extent import Extent
-from driftwatch.verdicts.wording import listing, named, percent, with_interval
+from driftwatch.verdicts.wording import count, listing, named, percent, with_interval
 
 _LEAST_SHARE = 1e-6  # a segment may expect none of a class
 # An alert outlasts its cause by a few windows, so a mirror looks like a shift of its own for as long.
@@ -48,7 +48,9 @@ def moves(report: Report) -> list[Move]:
     """The window's shifted classes, led by the one that changed most for its size."""
     usual, evidence = expected(report), report["evidence"]
     changes = {name: evidence[name]["share"] - usual[name] for name in report["shifted"]}
-    order = sorted(changes, key=lambda name: (-abs(changes[name]) / max(usual[name], _LEAST_SHARE), -changes[name]))
+    order = sorted(
+        changes, key=lambda name: (-abs(changes[name]) / max(usual[name], _LEAST_SHARE), -changes[name])
+    )
     found, moved, rest = [], 0.0, 1.0
     for name in order:
         change = changes[name]
@@ -78,7 +80,9 @@ class Shift:
     extent: Extent
     peak: Peak
     mirrored_windows: int = 0
-    carriers: dict[str, dict[int, float]] = field(default_factory=dict)  # cases beyond those expected, by segment and window
+    carriers: dict[str, dict[int, float]] = field(
+        default_factory=dict
+    )  # cases beyond those expected, by segment and window
 
     @property
     def positions(self) -> range:
@@ -87,6 +91,9 @@ class Shift:
     @property
     def is_mirror(self) -> bool:
         return self.mirrored_windows >= _OWN_PART * self.extent.windows
+
+    def when(self) -> str:
+        return f"{self.extent}, {count(self.extent.windows, 'window')}"
 
     def carried_by(self) -> str:
         segments = sorted(self.carriers, key=lambda segment: -sum(self.carriers[segment].values()))

@@ -47,7 +47,9 @@ class Verdict:
     def urgency(self) -> int:
         """0 is the worst. A segment that is merely small or new comes after all that were judged."""
         rank = min(_RANKS[state] for state in self.states)
-        return rank + len(State) * bool(self.segment and self.states[0] in (State.WAITING, State.TOO_FEW) and rank)
+        return rank + len(State) * bool(
+            self.segment and self.states[0] in (State.WAITING, State.TOO_FEW) and rank
+        )
 
 
 def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:

@@ -1,11 +1,13 @@
 """What an endpoint knows of the daemon."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Protocol
 
 from aiohttp import web
 
 from driftwatch.config.daemon import Config
+from driftwatch.verdicts.drops import Tally
+from driftwatch.web.drop_watch import Key
 from driftwatch.web.posts import Post
 from driftwatch.web.snapshot import Snapshot
 
@@ -18,6 +20,7 @@ class Backend(Protocol):
 
     config: Config
     snapshot: Snapshot
+    recent_drops: Mapping[Key, Tally]
     heartbeat: float  # when the main loop last came round, by the monotonic clock
     submit: Callable[[Post], None]
     read_reports: ReadReports

@@ -13,7 +13,7 @@ class DropWatch:
     def __init__(self) -> None:
         self._recent: dict[Key, RecentDrops] = {}
 
-    def update(self, snapshot: Snapshot) -> dict[Key, Tally]:
+    def update(self, snapshot: Snapshot) -> Mapping[Key, Tally]:
         """Recent means in the last window or in those still open. A segment without drops has no tally."""
         models = {model.name: model for model in snapshot.models}
         totals: dict[Key, tuple[int, Mapping[str, int], int]] = {}

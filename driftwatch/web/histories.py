@@ -35,7 +35,10 @@ class Histories:
     def get(self, backend: Backend, model: str, segment: str, classes: int) -> Stored:
         """Blocks, so call it from a thread."""
         with self._lock:
-            stored, saved_at = self._read.pop((model, segment), None), backend.snapshot.checkpoint.succeeded_at
+            stored, saved_at = (
+                self._read.pop((model, segment), None),
+                backend.snapshot.checkpoint.succeeded_at,
+            )
             if stored is None or (stored.saved_at != saved_at and time.monotonic() >= stored.rests_until):
                 started = time.thread_time()
                 depth = max(_FEWEST_WINDOWS, min(_MOST_WINDOWS, _MOST_SHARES // classes))

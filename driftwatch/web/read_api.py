@@ -1,19 +1,15 @@
-"""What anyone who can reach the daemon may read: metrics, health, status, reports and the page."""
+"""What anyone who can reach the daemon may read: metrics, health and reports."""
 
 import time
-from pathlib import Path
 
-import msgspec
 from aiohttp import web
 
 from driftwatch.web import metrics
 from driftwatch.web.backend import BACKEND
 from driftwatch.web.posts import refusal
-from driftwatch.web.status import status
 from driftwatch.web.streaming import json_array, streamed
 
 routes = web.RouteTableDef()
-_STATIC = Path(__file__).parent / "static"
 _STUCK_AFTER = 300  # seconds. Loading a hundred references may take a good part of that.
 _MOST_REPORTS = 50_000
 
@@ -37,12 +33,6 @@ async def get_readiness(request: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
-@routes.get("/api/status")
-async def get_status(request: web.Request) -> web.StreamResponse:
-    body = msgspec.json.encode(status(request.app[BACKEND].snapshot))
-    return web.Response(body=body, content_type="application/json")
-
-
 @routes.get("/api/reports")
 async def get_reports(request: web.Request) -> web.StreamResponse:
     backend, query = request.app[BACKEND], request.query
@@ -52,11 +42,3 @@ async def get_reports(request: web.Request) -> web.StreamResponse:
     models = [name for name in backend.config.models if name == (query.get("model") or name)]
     reports = backend.read_reports(models, query.get("segment"), min(int(limit), _MOST_REPORTS))
     return await streamed(request, json_array(reports), "application/json", from_disk=True)
-
-
-@routes.get("/")
-async def get_page(_: web.Request) -> web.FileResponse:
-    return web.FileResponse(_STATIC / "index.html")
-
-
-routes.static("/static", _STATIC)

@@ -94,7 +94,7 @@ def history_json(history: History, series: Series) -> dict[str, Any]:
                 "misfit": shift.peak.misfit,
                 "what": str(shift),
                 "carriers": shift.carried_by(),
-                "when": f"{shift.extent}, {count(shift.extent.windows, 'window')}",
+                "when": shift.when(),
             }
             for shift in history.shifts.largest_first()
         ],

@@ -13,15 +13,18 @@ from aiohttp import web
 
 from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.errors import InputError
-from driftwatch.web import post_api, read_api
+from driftwatch.web import page_api, post_api, read_api
 from driftwatch.web.access import refuse_foreign_host
 from driftwatch.web.backend import BACKEND, Handler, ReadReports
 from driftwatch.web.connections import Connections, note_progress
+from driftwatch.web.drop_watch import DropWatch
+from driftwatch.web.histories import Histories
 from driftwatch.web.posts import Post
 from driftwatch.web.snapshot import Snapshot
 from driftwatch.web.uploads import Uploads
 
 _ROUTES = [
+    page_api.routes,
     post_api.routes,
     read_api.routes,
 ]
@@ -58,6 +61,7 @@ class Server:
         self.config, self.submit, self.read_reports = config, submit, read_reports
         self.heartbeat = time.monotonic()
         self.connections = Connections()
+        self._drop_watch = DropWatch()
         self.tls = tls_context(config.http)
         host, port = config.address
         try:
@@ -79,6 +83,10 @@ class Server:
         if self.tls and config.http.tls_cert:
             self.tls.load_cert_chain(config.http.tls_cert, config.http.tls_key)
 
+    def publish(self, snapshot: Snapshot) -> None:
+        self.recent_drops = self._drop_watch.update(snapshot)
+        self.snapshot = snapshot
+
     def start(self) -> None:
         self._thread.start()
 
@@ -89,6 +97,7 @@ class Server:
     async def _serve(self) -> None:
         app = web.Application(middlewares=[self._around_every_request])
         app[BACKEND], app[post_api.UPLOADS] = self, Uploads()
+        app[page_api.HISTORIES] = Histories()
         app.on_response_prepare.append(_add_headers)
         for routes in _ROUTES:
             app.add_routes(routes)

@@ -31,6 +31,8 @@ class ModelView:
     window: str
     records: int
     dropped: Mapping[str, int]
+    dropped_by_segment: Mapping[str, Mapping[str, int]]
+    open_records: Mapping[str, int]  # by segment: those that are in no report yet
     labels: Mapping[str, int]
     late_records: int
     overflow: int

@@ -26,7 +26,9 @@ def write_report(out: BinaryIO, content: Mapping[str, Any]) -> None:
     licence = html.escape((_STATIC / "vendor/uplot/LICENSE").read_text(encoding="utf-8"))
     out.write(f"{before}<!-- Charts by uPlot.\n{licence}-->\n".encode())
 
-    out.write(b'<script type="application/json" id="replay">%b</script>\n' % _inert(msgspec.json.encode(content)))
+    out.write(
+        b'<script type="application/json" id="replay">%b</script>\n' % _inert(msgspec.json.encode(content))
+    )
 
     modules = {f"static/{path.name}": _asset_url(path.name) for path in sorted(_STATIC.glob("*.js"))}
     out.write(f'<script type="importmap">{json.dumps({"imports": modules})}</script>\n'.encode())

@@ -56,11 +56,13 @@ class Status:
         streams = {each.segment: each for each in self.snapshot.streams if each.model == model}
         if segment not in streams:
             never = f"There is no such segment{suggestion(segment, streams)}, and no history of one."
-            why = "This segment is no longer monitored: it has had no records for too long, or the config changed."
+            why = "This segment is no longer monitored: it was quiet for too long, or the config changed."
             return gone_verdict(model, segment, why if history else never, history)
         now = self._situation(streams.pop(segment))
         verdict = live_verdict(now, history)
-        of_segments = [] if segment else segment_notes(now, [self._situation(each) for each in streams.values()])
+        of_segments = (
+            [] if segment else segment_notes(now, [self._situation(each) for each in streams.values()])
+        )
         return replace(verdict, notes=[*of_segments, *verdict.notes])
 
     def _situation(self, stream: StreamView) -> Situation:

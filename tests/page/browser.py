@@ -56,7 +56,7 @@ def pictures(sheet):
 
 
 def columns_with(figure, colour):
-    """Where a colour of the page's palette appears, from 0 at the left of the plotting area to 1 at its right."""
+    """Where a colour of the palette appears, from 0 at the left of the plotting area to 1 at its right."""
     area, canvas = (figure.locator(part).bounding_box() for part in (".u-over", "canvas"))
     columns = figure.locator("canvas").evaluate(_COLUMNS, colour)
     return [(column * canvas["width"] + canvas["x"] - area["x"]) / area["width"] for column, _ in columns]

@@ -34,7 +34,7 @@ def page(browser):
 
 @pytest.fixture
 def daemon_with(tmp_path):
-    """A daemon of one model, which is posted to unless it is given `sources`. Called again, it rewrites the config."""
+    """A daemon of one model, posted to unless it has `sources`. A second call rewrites its config."""
 
     def daemon_with(sources=None, history=10_000, stdin=None, **settings):
         model = {"reference": reference(tmp_path), "window": WINDOW, "max_event_age": "36500d", **settings}

@@ -10,7 +10,10 @@ from tests.page.traffic import WINDOW, reference, write
 def report_of(folder, stream, reference, *options):
     report = folder / "report.html"
     with redirect_stdout(io.StringIO()):
-        assert main(list(map(str, ["replay", stream, "--reference", reference, "--report", report, *options]))) == 0
+        assert (
+            main(list(map(str, ["replay", stream, "--reference", reference, "--report", report, *options])))
+            == 0
+        )
     return report.as_uri()
 
 

@@ -69,7 +69,7 @@ def test_faults_of_the_monitor_are_in_view(page, daemon_with, tmp_path):
         expect(problems).to_contain_text("The new config was refused")
         expect(page.locator("#health")).to_contain_text("1,000 dropped")
         expect(page.locator("#headline .badge")).to_have_text(["Unknown", "Shifted"])
-        expect(page.locator("#sentence")).to_contain_text(" was at ")
+        expect(page.locator("#headline")).to_contain_text(" was at ")
         expect(page).to_have_title("Problem · driftwatch")
 
 
@@ -111,9 +111,14 @@ def test_the_address_keeps_its_view_as_the_worst_changes_and_says_when_that_is_g
         expect(note).to_have_text("Zoomed in on 4 windows: 8 March 2024 00:00 to 03:59 UTC.")
         zoomed = page.url
 
-        send(daemon, records(STORM, 1, hour=12, region=SEGMENT) + records(ORDINARY, 8, hour=13, region="calm"))
+        send(
+            daemon, records(STORM, 1, hour=12, region=SEGMENT) + records(ORDINARY, 8, hour=13, region="calm")
+        )
         expect(page.locator("#streams .name").first).to_have_text(f"{MODEL} / {SEGMENT}")
-        for address, shown in ((plain, "Showing 21 windows"), (zoomed, "4 windows: 8 March 2024 00:00 to 03:59")):
+        for address, shown in (
+            (plain, "Showing 21 windows"),
+            (zoomed, "4 windows: 8 March 2024 00:00 to 03:59"),
+        ):
             page.goto("about:blank")
             page.goto(address)
             expect(note).to_contain_text(shown)
@@ -155,7 +160,9 @@ def test_history_outlasts_a_new_baseline_and_waiting_records_a_restart(page, dae
         expect(page.locator("#axis-note")).to_contain_text("Showing 3 windows")
         send(daemon, records(ORDINARY, 1, hour=3))
         expect(page.locator("#axis-note")).to_contain_text("Showing 4 windows")
-        expect(page.locator("#events li")).to_have_text(re.compile("New (baseline|reference), 8 March 2024 03:00"))
+        expect(page.locator("#events li")).to_have_text(
+            re.compile("New (baseline|reference), 8 March 2024 03:00")
+        )
 
 
 def test_late_labels_show_at_the_next_poll_with_the_error_so_far(page, daemon_with):
@@ -178,12 +185,17 @@ def test_late_labels_show_at_the_next_poll_with_the_error_so_far(page, daemon_wi
 
 def test_by_keyboard_the_focus_stays_and_a_window_can_be_read(page, daemon_with):
     with daemon_with(segment_by="region") as daemon:
-        send(daemon, [row for hour, region in enumerate("abc") for row in records(ORDINARY, hour=hour, region=region)])
+        send(
+            daemon,
+            [row for hour, region in enumerate("abc") for row in records(ORDINARY, hour=hour, region=region)],
+        )
         page.goto(daemon.url)
         link = page.get_by_role("link", name="/ c")
         link.focus()
         send(daemon, records(STORM, 2, hour=3, region="c"))
-        expect(page.locator("#streams .name")).to_have_text([MODEL, *(f"{MODEL} / {region}" for region in "cab")])
+        expect(page.locator("#streams .name")).to_have_text(
+            [MODEL, *(f"{MODEL} / {region}" for region in "cab")]
+        )
         expect(link).to_be_focused()
 
         chart, caption = page.locator(".plot").first, page.locator("figcaption").first

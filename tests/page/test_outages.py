@@ -96,7 +96,9 @@ def test_a_full_disk(page, daemon_with):
         expect_green(page, 2)
 
 
-@pytest.mark.parametrize(("new", "share"), [([BROKEN] * 12, "100%"), ([GOOD[0], BROKEN] * 50, r"[89]\.\d%")], ids=["all", "half"])
+@pytest.mark.parametrize(
+    ("new", "share"), [([BROKEN] * 12, "100%"), ([GOOD[0], BROKEN] * 50, r"[89]\.\d%")], ids=["all", "half"]
+)
 def test_new_records_that_are_dropped_after_a_long_good_run(page, daemon_with, new, share):
     with daemon_with() as daemon:
         send(daemon, records(ORDINARY, 40))

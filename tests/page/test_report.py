@@ -8,7 +8,18 @@ import pytest
 from playwright.sync_api import expect
 
 from driftwatch.cli.demo import DATA
-from tests.page.browser import PHONE, columns_with, fits_its_width, left_of, line_ends_at, painted, pictures, printed, thickness, words
+from tests.page.browser import (
+    PHONE,
+    columns_with,
+    fits_its_width,
+    left_of,
+    line_ends_at,
+    painted,
+    pictures,
+    printed,
+    thickness,
+    words,
+)
 from tests.page.replays import replay, report_of
 from tests.page.traffic import (
     BROKEN,
@@ -22,7 +33,6 @@ from tests.page.traffic import (
     records,
     reference,
     undecided,
-    write,
 )
 from tests.support.servers import wait_for
 
@@ -120,7 +130,11 @@ def test_misfit_is_said_and_marked(page, tmp_path):
         (records(STORM)[:3], "Too few records", "Every window is too small to judge."),
         (records([0.8, 0.2])[:40], "Too few records", "40 records cannot rule out a shift"),
         (records(ORDINARY) + [BROKEN] * 4500, "Unknown", "90% of its records were dropped"),
-        (records(ORDINARY, 6) + undecided(6), "Unreliable", "6 of 12 windows cannot be trusted (windows 6 to 11)"),
+        (
+            records(ORDINARY, 6) + undecided(6),
+            "Unreliable",
+            "6 of 12 windows cannot be trusted (windows 6 to 11)",
+        ),
     ],
     ids=["3 records", "40 records", "mostly dropped", "second half misfit"],
 )
@@ -155,7 +169,9 @@ def test_each_class_has_its_own_shift_with_its_own_dates(page, tmp_path):
 
 def test_all_of_many_shifts_can_be_listed_by_size_or_date(page, tmp_path):
     storms = [[0.8 - 0.02 * (number * 7 % 20), 0.2 + 0.02 * (number * 7 % 20)] for number in range(20)]
-    stream = long_stream(tmp_path / "s.parquet", [each for storm in storms for each in ((storm, 1), (ORDINARY, 5))], WINDOW)
+    stream = long_stream(
+        tmp_path / "s.parquet", [each for storm in storms for each in ((storm, 1), (ORDINARY, 5))], WINDOW
+    )
     page.goto(report_of(tmp_path, stream, reference(tmp_path), "--window", WINDOW))
     rows = page.locator("#shifts li")
 
@@ -177,7 +193,9 @@ def test_a_rare_class_that_halves_is_named_and_not_its_mirror(page, tmp_path):
     page.goto(report_of(tmp_path, stream, known, "--window", 5000))
     expect(page.locator("#sentence")).to_have_text(re.compile(r"fraud fell to (0\.9|1\.0).*baseline 2%"))
     expect(page.locator("#shifts li")).to_have_count(1)
-    expect(page.locator("figcaption strong").last).to_have_text(re.compile(r"99\.(0|00)% \(9\d\.\d+ to 99\.\d+\)"))
+    expect(page.locator("figcaption strong").last).to_have_text(
+        re.compile(r"99\.(0|00)% \(9\d\.\d+ to 99\.\d+\)")
+    )
 
 
 @pytest.mark.parametrize("hours", [6, 30 * 24])
@@ -185,7 +203,9 @@ def test_a_rare_class_that_halves_is_named_and_not_its_mirror(page, tmp_path):
 def test_the_line_and_the_shading_break_where_records_stop(page, tmp_path, hours, window):
     rows = records(ORDINARY, 12, hour=0) + records(STORM, 12, hour=12 + hours)
     page.goto(replay(tmp_path, rows, "--window", window))
-    expect(page.locator("#axis-note")).to_contain_text(re.compile(f"Break in the records: ({hours} hours|30 days)"))
+    expect(page.locator("#axis-note")).to_contain_text(
+        re.compile(f"Break in the records: ({hours} hours|30 days)")
+    )
     figure = page.locator("figure").first
     line = wait_for(lambda: columns_with(figure, "estimate"))
     assert [place for place in line + columns_with(figure, "band") if 0.47 < place < 0.5] == []
@@ -194,7 +214,9 @@ def test_the_line_and_the_shading_break_where_records_stop(page, tmp_path, hours
 
 
 def test_five_thousand_windows_make_a_line_and_a_short_shift_still_shows(page, tmp_path):
-    stream = long_stream(tmp_path / "s.parquet", [(ORDINARY, 2500), ([0.2, 0.8], 1), (ORDINARY, 2499)], 50, skill=2)
+    stream = long_stream(
+        tmp_path / "s.parquet", [(ORDINARY, 2500), ([0.2, 0.8], 1), (ORDINARY, 2499)], 50, skill=2
+    )
     page.goto(report_of(tmp_path, stream, reference(tmp_path, skill=2), "--window", 50))
     figure = page.locator("figure").first
     wait_for(lambda: painted(figure, "estimate") > 0.7)
@@ -211,7 +233,15 @@ def test_fast_traffic_is_dated_to_the_second(page, tmp_path):
 
 def test_a_name_written_right_to_left_keeps_its_side_of_the_figure(page, tmp_path):
     classes = ["ok", "הונאה"]
-    page.goto(replay(tmp_path, records(STORM, 2, classes=classes, region="חיפה"), "--segment-by", "region", classes=classes))
+    page.goto(
+        replay(
+            tmp_path,
+            records(STORM, 2, classes=classes, region="חיפה"),
+            "--segment-by",
+            "region",
+            classes=classes,
+        )
+    )
     for place in ("figcaption", "#sentence", "#shifts li"):
         assert left_of(page.locator(place).first, classes[1]) < left_of(page.locator(place).first, "%")
 
@@ -251,7 +281,9 @@ def test_a_year_of_hours_prints_whole(page, tmp_path):
     page.goto(report_of(tmp_path, stream, known, "--window", "1h") + "#model=default")
     page.emulate_media(color_scheme="dark")
     last_window = page.locator("figcaption .when").first.inner_text().split(" · ")[0]
-    shifts = int(re.search(r"of ([\d,]+) shifts", page.locator("#shifts-title").inner_text())[1].replace(",", ""))
+    shifts = int(
+        re.search(r"of ([\d,]+) shifts", page.locator("#shifts-title").inner_text())[1].replace(",", "")
+    )
     sheets = printed(page)
     text = " ".join(map(words, sheets))
     assert "January 2014" in last_window
@@ -271,7 +303,9 @@ def test_every_segment_is_printed_with_its_chart(page, tmp_path):
     page.goto(replay(tmp_path, rows, "--segment-by", "region"))
     sheets = printed(page)
     assert all(" ".join(map(words, sheets)).count(region) == 2 for region in regions)
-    assert [len(pictures(sheet)) for sheet in sheets] == [words(sheet).count(" · predicted ") for sheet in sheets]
+    assert [len(pictures(sheet)) for sheet in sheets] == [
+        words(sheet).count(" · predicted ") for sheet in sheets
+    ]
     assert sum(len(pictures(sheet)) for sheet in sheets) == 2 + 17
     expect(page.locator("figure")).to_have_count(2)
 

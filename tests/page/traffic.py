@@ -22,7 +22,9 @@ def _draw(shares, windows, size, seed, skill):
     rng = np.random.default_rng([windows, seed])
     one_window = np.repeat(np.arange(len(shares)), np.round(size * np.array(shares)).astype(int))
     labels = np.concatenate([rng.permutation(one_window) for _ in range(windows)])
-    odds = np.exp(skill * (skill * np.eye(len(shares))[labels] + rng.normal(size=(len(labels), len(shares)))) / 2)
+    odds = np.exp(
+        skill * (skill * np.eye(len(shares))[labels] + rng.normal(size=(len(labels), len(shares)))) / 2
+    )
     return odds / odds.sum(axis=1, keepdims=True), labels
 
 
@@ -31,7 +33,11 @@ def records(shares, windows=1, *, hour=None, hours=1.0, classes=CLASSES, skill=4
     scores, labels = _draw(shares, windows, WINDOW, int(hour or 0), skill)
     rows = []
     for index, row_scores in enumerate(scores.round(6).tolist()):
-        row = {"proba": dict(zip(classes, row_scores, strict=True)), "label": classes[labels[index]], **fields}
+        row = {
+            "proba": dict(zip(classes, row_scores, strict=True)),
+            "label": classes[labels[index]],
+            **fields,
+        }
         if hour is not None:
             row["timestamp"] = (START + timedelta(hours=hour + hours * index / WINDOW)).isoformat()
         rows.append(row)
