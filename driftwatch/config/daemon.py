@@ -58,15 +58,29 @@ class Config(Section):
             raise ValueError(f"{quoted(listen)} is not HOST:PORT, such as {DEFAULT_LISTEN}")
         return listen
 
+    @field_validator("sources")
+    @classmethod
+    def _each_read_once(cls, sources: dict[str, SourceConfig]) -> dict[str, SourceConfig]:
+        """Sources with one url, each for another model, become the first of them with all those models."""
+        merged: dict[str, SourceConfig] = {}
+        first_of: dict[str, str] = {}
+        for name, source in sources.items():
+            first = first_of.setdefault(source.identity, name)
+            if (earlier := merged.setdefault(first, source)) is source:
+                continue
+            if not (earlier.model and source.model) or set(earlier.model) & set(source.model):
+                raise ValueError(f"{name} has the same url as {first}, so each must name another model")
+            if source.model_copy(update={"model": earlier.model}) != earlier:
+                raise ValueError(f"{name} has the same url as {first}, so only their model may differ")
+            merged[first] = earlier.model_copy(update={"model": earlier.model + source.model})
+        return merged
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        seen: dict[str, str] = {}
         for name, source in self.sources.items():
-            if source.model is not None and source.model not in self.models:
-                hint = suggestion(source.model, self.models)
-                raise ValueError(f"sources.{name}.model: there is no model {source.model!r}{hint}")
-            if seen.setdefault(source.identity, name) != name:
-                raise ValueError(f"sources.{name}: the same url as sources.{seen[source.identity]}")
+            for model in set(source.model or ()) - self.models.keys():
+                hint = suggestion(model, self.models)
+                raise ValueError(f"sources.{name}.model: there is no model {model!r}{hint}")
             if source.kind == "http" and not self.may_post:
                 raise ValueError(
                     f"anyone who can reach {self.listen} could post records. Set DRIFTWATCH_TOKEN or "
@@ -79,9 +93,7 @@ class Config(Section):
 
     def sources_of(self, model: str) -> list[str]:
         """The sources that may carry this model's predictions."""
-        return [
-            name for name, each in self.sources.items() if not each.labels and each.model in (None, model)
-        ]
+        return [name for name, each in self.sources.items() if not each.labels and each.carries(model)]
 
     @property
     def address(self) -> tuple[str, int]:

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pydantic import Field, PlainValidator, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from driftwatch import limits
 from driftwatch.config.model import LocalPath, beside_config
@@ -15,6 +23,14 @@ from driftwatch.engine.settings import Section
 from driftwatch.errors import suggestion
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
+Models = Annotated[
+    tuple[Name, ...],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda given: given if isinstance(given, list | tuple) else [given],
+        json_schema_input_type=Name | list[Name],
+    ),
+]
 SourceKind = Literal["file", "stdin", "http", "kafka", "redis"]
 URL_FORMS = "a path or glob, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM"
 NO_REDIS_CLUSTER = "Redis Cluster is not supported: name the one node that holds the stream"
@@ -39,10 +55,14 @@ class SourceConfig(Section):
     schemes: ClassVar[tuple[str, ...]] = ()
 
     url: str
-    model: Name | None = Field(
-        None, description="The model that all its records belong to. Default: each record names its own."
+    model: Models | None = Field(
+        None,
+        description="The model that all its records go to, or a list. Default: each record names its own.",
     )
     labels: bool = Field(False, description="Its records are late labels, each with id and label.")
+
+    def carries(self, model: str) -> bool:
+        return self.model is None or model in self.model
 
     @property
     def place(self) -> str:

@@ -77,7 +77,7 @@ class Feed:
         return bool(self.status.error) and self.status is not _NOT_CONNECTED
 
     def carries(self, model: str) -> bool:
-        return self.config.model in (None, model)
+        return self.config.carries(model)
 
     def move(self, moved: Position) -> None:
         for key, value in moved.items():

@@ -4,7 +4,7 @@ import logging
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 
 from driftwatch.arrays import Ints
@@ -40,7 +40,7 @@ class Fleet:
         self._rejects = RejectLog()
         self._alerts: dict[tuple[str, str], tuple[list[str], bool]] = {}
 
-    def router(self, model: str | None, labels: bool) -> Router:
+    def router(self, model: Sequence[str] | None, labels: bool) -> Router:
         return Router({name: each.decoder for name, each in self.models.items()}, model, labels)
 
     def decode(self, router: Router, chunk: Chunk) -> dict[str, Decoded]:

@@ -54,7 +54,9 @@ class Intake:
         pinned = {source.model for source in config.sources.values() if not source.labels}
         only = pinned.pop() if len(pinned) == 1 else None
         model = next((source.model for source in config.sources.values() if source.kind == "http"), only)
-        self.routers: dict[bool, Router] = {False: fleet.router(model, False), True: fleet.router(only, True)}
+        # Models that share records have labels of their own, so a posted label must name its model.
+        of_labels = only if only and len(only) == 1 else None
+        self.routers = {False: fleet.router(model, False), True: fleet.router(of_labels, True)}
 
     def recover(self) -> None:
         """Feed again the posts that were answered after the last checkpoint."""
@@ -84,7 +86,7 @@ class Intake:
             entry = Entry.of([posts[at] for at in new], labels)
             chunk = entry.chunk()
             decoded = self.fleet.decode(self.routers[labels], chunk)
-            answers = dict(zip(new, _answers(len(new), list(decoded.values())), strict=True))
+            answers = dict(zip(new, _answers(len(new), decoded, self.routers[labels]), strict=True))
             issued = {
                 key: msgpack.encode((xxh3_64_intdigest(posts[at].body), *answers[at]))
                 for key, at in firsts.items()
@@ -102,7 +104,15 @@ def _again(post: Post, receipt: bytes | None) -> Answer:
     return Answer(status, body) if digest == xxh3_64_intdigest(post.body) else _KEY_REUSED
 
 
-def _answers(count: int, decoded: list[Decoded]) -> list[Answer]:
+def _answers(count: int, decoded: dict[str, Decoded], router: Router) -> list[Answer]:
+    """Where several models read each record, a post gets the answer of the one that it suited least."""
+    if len(router.pinned) < 2:
+        return _answers_over(count, list(decoded.values()))
+    by_post = zip(*(_answers_over(count, [part]) for part in decoded.values()), strict=True)
+    return [max(each, key=lambda one: (one.status, one.body.get("dropped", 0))) for each in by_post]
+
+
+def _answers_over(count: int, decoded: list[Decoded]) -> list[Answer]:
     accepted = sum((np.bincount(part.origins, minlength=count) for part in decoded), np.zeros(count, int))
     faults: defaultdict[int, list[Fault]] = defaultdict(list)
     for part in decoded:

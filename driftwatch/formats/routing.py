@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 import msgspec
@@ -47,12 +47,16 @@ def _record_keys(decoder: Decoder, labels: bool) -> set[str]:
 
 
 class Router:
-    def __init__(self, decoders: Mapping[str, Decoder], model: str | None, labels: bool = False) -> None:
-        """If `model` is given, every record is its, whatever the record says."""
-        self.decoders = decoders if model is None else {model: decoders[model]}
-        self.model, self.labels = model, labels
+    def __init__(
+        self, decoders: Mapping[str, Decoder], model: str | Sequence[str] | None, labels: bool = False
+    ) -> None:
+        """If `model` gives one or several, every record goes to each, whatever the record says."""
+        self.pinned = [model] if isinstance(model, str) else list(model or ())
+        self.decoders = {name: decoders[name] for name in self.pinned or decoders}
+        self.labels = labels
         self._any = next(iter(self.decoders.values()))
         self._only = next(iter(self.decoders)) if len(self.decoders) == 1 else None
+        self._bearers_of_rejects = self.pinned or [self._only or UNROUTED]
         self._has_serving_logs = any(each.config.input_format != "flat" for each in self.decoders.values())
         mapped = [name for decoder in self.decoders.values() for name in decoder.fields.names("model")]
         self._shape = JsonShape({"model": list(dict.fromkeys([*mapped, *MODEL_PATHS]))})
@@ -81,13 +85,13 @@ class Router:
 
     def _decode(self, opened: OpenedChunk) -> dict[str, Decoded]:
         decoded = {}
-        parts = self._sorted(opened) if self.model is None else {self.model: opened}
+        parts = dict.fromkeys(self.pinned, opened) or self._sorted(opened)
         for model, part in parts.items():
             decoder = self.decoders[model]
             decoded[model] = decoder.late_labels(part) if self.labels else decoder.predictions(part)
-        if opened.rejects:
-            unrouted = decoded.setdefault(self._only or UNROUTED, self._any.nothing([]))
-            unrouted.rejects = sorted(unrouted.rejects + opened.rejects)
+        for model in self._bearers_of_rejects if opened.rejects else ():
+            bearer = decoded.setdefault(model, self._any.nothing([]))
+            bearer.rejects = sorted(bearer.rejects + opened.rejects)
         for each in decoded.values():
             if opened.is_log:
                 self._skip_other_lines(opened, each)
@@ -107,7 +111,8 @@ class Router:
             (decoded.rejects if is_record else decoded.skipped).append((origin, fault))
 
     def reject_all(self, messages: int, fault: Fault) -> dict[str, Decoded]:
-        return {self._only or UNROUTED: self._any.nothing([(origin, fault) for origin in range(messages)])}
+        rejects = [(origin, fault) for origin in range(messages)]
+        return {model: self._any.nothing(rejects) for model in self._bearers_of_rejects}
 
     def _sorted(self, opened: OpenedChunk) -> dict[str, OpenedChunk]:
         """Splits the chunk, and adds to its rejects."""

@@ -6,7 +6,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from tests.support.daemon import Daemon
 from tests.support.kafka_broker import PASSWORD, USER
-from tests.support.model import MARCH, STORM, jsonl, messages, records, scores, write
+from tests.support.model import LAST_YEAR, STORM, jsonl, messages, records, scores, write
 from tests.support.servers import wait_for
 
 ROWS = records(size=2500) + records(STORM, 2500, seed=2)
@@ -85,7 +85,7 @@ def test_offsets_lost_to_retention_are_counted(broker, worker):
 def test_time_windows_wait_for_a_slow_partition_but_not_for_an_idle_one(broker, worker):
     url = broker.topic("backlog", 4)
     for partition, step in enumerate([0.5, 1, 10]):
-        rows = records(size=int(36_000 / step), start=MARCH, step=step, padding="x" * 100)
+        rows = records(size=int(36_000 / step), start=LAST_YEAR, step=step, padding="x" * 100)
         broker.produce("backlog", messages(rows), partition=partition)
     with worker(url, "--window", "1h") as daemon:
         daemon.wait_for_metric("windows_total", 9)

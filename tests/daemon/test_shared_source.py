@@ -1,0 +1,78 @@
+"""One source feeding several models, as multi-label scores need."""
+
+import pytest
+import yaml
+
+from tests.support.daemon import Daemon
+from tests.support.model import append, draw, jsonl, write
+
+SHARES = {"spam": 0.3, "abuse": 0.1}
+
+
+def scored(size, seed):
+    rows = [{"id": index} for index in range(size)]
+    for offset, (name, share) in enumerate(SHARES.items()):
+        posteriors, labels = draw([1 - share, share], size, seed + offset, separation=3)
+        for row, score, label in zip(rows, posteriors[:, 1].tolist(), labels.tolist(), strict=True):
+            row |= {f"{name}_score": score, f"is_{name}": label}
+    return rows
+
+
+@pytest.fixture
+def config(tmp_path):
+    write(tmp_path / "reference.csv", scored(2000, 0))
+    models = {
+        name: {"reference": "reference.csv", "fields": {"score": f"{name}_score", "label": f"is_{name}"}}
+        for name in SHARES
+    }
+
+    def with_sources(**sources):
+        text = yaml.safe_dump({"models": models, "sources": sources}, sort_keys=False)
+        (tmp_path / "config.yml").write_text(text)
+        return ["run", "--config", tmp_path / "config.yml"]
+
+    return with_sources
+
+
+@pytest.mark.parametrize("name", ["log.jsonl", "log.csv"])
+def test_each_model_reads_every_record_once_however_the_source_is_written(config, tmp_path, name):
+    log = write(tmp_path / name, scored(1000, 10))
+    with Daemon(*config(a={"url": name, "model": "spam"}, b={"url": name, "model": "abuse"})) as daemon:
+        for model, share in SHARES.items():
+            daemon.wait_for_metric("windows_total", 1, model=model)
+            estimate = daemon.metrics()("prevalence_ratio", model=model, class_="1")
+            assert estimate == pytest.approx(share, abs=0.02)
+        assert daemon.stop() == 0
+        config(both={"url": name, "model": list(SHARES)})
+        append(log, b"{broken\n")
+        daemon.start()
+        for model in SHARES:
+            daemon.wait_for_metric("records_dropped_total", 1, model=model)
+        assert daemon.metrics()("records_total") == 0
+
+
+def test_a_post_counts_its_records_once_and_a_label_names_its_model(config):
+    rows = [{key: row[key] for key in ("id", "spam_score", "abuse_score")} for row in scored(1000, 10)]
+    with Daemon(*config(posts={"url": "http", "model": list(SHARES)})) as daemon:
+        assert daemon.post("/v1/predictions", jsonl(rows)) == (200, {"accepted": 1000, "dropped": 0})
+        _, answer = daemon.post("/v1/predictions", {"spam_score": 0.5})
+        assert (answer["accepted"], answer["dropped"]) == (0, 1)
+        daemon.wait_for_metric("records_total", 1001, model="spam")
+        assert daemon.post("/v1/labels", {"id": 1, "label": 1})[1]["dropped"] == 1
+        assert daemon.post("/v1/labels?model=abuse", {"id": 1, "label": 1})[1]["accepted"] == 1
+        daemon.wait_for_metric("labels_total", 1, model="abuse", outcome="matched")
+        assert daemon.metrics()("labels_total", model="spam") == 0
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"model": "spam"}, "b has the same url as a, so each must name another model"),
+        ({}, "b has the same url as a, so each must name another model"),
+        ({"model": "abuse", "group": "other"}, "only their model may differ"),
+        ({"model": ["abuse", "spma"]}, "there is no model 'spma'"),
+    ],
+)
+def test_what_would_count_records_twice_is_refused(driftwatch, config, second, cause):
+    url = {"url": "kafka://127.0.0.1:1/topic"}
+    assert cause in driftwatch(*config(a=url | {"model": "spam"}, b=url | second), "--dry-run").refusal
