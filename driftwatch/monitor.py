@@ -19,14 +19,17 @@ from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.report import Report
 from driftwatch.engine.settings import Settings, explain
 from driftwatch.engine.step import Step
+from driftwatch.engine.windowing.windower import Room
 from driftwatch.errors import InputError
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.python_scores import PythonScores
+from driftwatch.formats.single_records import SingleRecords
 from driftwatch.formats.times import TimeReader
 from driftwatch.quantifiers.blas import one_blas_thread
 
 _NO_WALL_CLOCK = inf  # so that the same records give the same reports on any day
+_DAY = 86400
 
 
 class Monitor:
@@ -80,6 +83,7 @@ class Monitor:
         if self._settings.sanity_check:
             self._scores.start_checking(self._reference.labels)
         self._engine = self._new_engine()
+        self._singles = SingleRecords(self._index)
         self._dropped: Counter[str] = Counter()
 
     def update(
@@ -92,32 +96,36 @@ class Monitor:
         segments: ArrayLike | None = None,
     ) -> list[Report]:
         """Add records, and get the reports of the windows that closed. A bad row refuses the call."""
+        fields = {"timestamps": timestamps, "labels": labels, "ids": ids, "segments": segments}
+        if self._singles.gather(posteriors, fields):
+            return []
+        engine = self._caught_up()
         if isinstance(posteriors, Sized) and len(posteriors) == 0:
             return []
-        batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids)
-        self._scores.check(batch.scores, batch.labels)
-        if self._settings.span and (batch.times is None or np.isnan(batch.times).any()):
-            raise InputError(f"windows of {self._settings.window} need a timestamp for every record")
-        return self._reports_of(self._engine.update(batch, _segments(segments, len(batch)), _NO_WALL_CLOCK))
+        batch, of_records = self._records(posteriors, **fields)
+        reports = self._reports_of(engine.update(batch, of_records, _NO_WALL_CLOCK))
+        if len(batch) == 1:
+            self._singles.expect(posteriors, fields, self._room_after(batch))
+        return reports
 
     def flush(self) -> list[Report]:
         """Close the open windows short, as at the end of a stream."""
-        return self._reports_of(self._engine.flush(_NO_WALL_CLOCK))
+        return self._reports_of(self._caught_up().flush(_NO_WALL_CLOCK))
 
     def add_labels(self, ids: ArrayLike, labels: ArrayLike) -> None:
         """Late labels for records that had `ids`. They correct the estimates of later windows."""
         hashes = hash_ids(_values(ids, "ids", np.size(labels)))
         codes = self._labels(labels, len(hashes))
-        self._engine.add_labels(hashes[codes != NO_LABEL], codes[codes != NO_LABEL])
+        self._caught_up().add_labels(hashes[codes != NO_LABEL], codes[codes != NO_LABEL])
 
     @property
     def dropped(self) -> dict[str, int]:
-        """Records that came too late for their time window, or were dated far ahead."""
+        """By reason, the records that are in no report, such as those dated years ahead."""
         return dict(self._dropped)
 
     def save(self) -> bytes:
         """Open windows and evidence, for `restore`. The reference is not included."""
-        return bundle(self._engine.parts())
+        return bundle(self._caught_up().parts())
 
     def restore(self, state: bytes) -> list[Report]:
         """Continue from `save`. If `window` has changed, returns the windows that had to close short."""
@@ -128,12 +136,40 @@ class Monitor:
             raise
         except (MsgspecError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not a saved Monitor: {error}") from None
+        self._singles.take()
         self._engine, self._dropped = engine, Counter()
         return self._reports_of(step)
 
     def _new_engine(self) -> Engine:
         with one_blas_thread:
             return Engine(self._reference, self._settings, model=self._model, segment_by="segments")
+
+    def _caught_up(self) -> Engine:
+        """The engine, once it has all the records given so far. Reach it in no other way."""
+        if gathered := self._singles.take():
+            posteriors, fields = gathered
+            self._engine.update(*self._records(posteriors, **fields), _NO_WALL_CLOCK)
+        return self._engine
+
+    def _room_after(self, record: Batch) -> Room:
+        room = self._engine.room()
+        if record.times is not None:  # a number near this one is in seconds too, and no other unit
+            room = room.near(record.times.item(), _DAY)
+        return room._replace(records=self._scores.sure_to_pass(room.records))
+
+    def _records(
+        self,
+        posteriors: ArrayLike,
+        timestamps: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+    ) -> tuple[Batch, Segments | None]:
+        batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids)
+        self._scores.check(batch.scores, batch.labels)
+        if self._settings.span and (batch.times is None or np.isnan(batch.times).any()):
+            raise InputError(f"windows of {self._settings.window} need a timestamp for every record")
+        return batch, _segments(segments, len(batch))
 
     def _reports_of(self, step: Step) -> list[Report]:
         if step.drops:

@@ -19,7 +19,7 @@ from driftwatch.engine.stream import Judged, ModelFacts, Stream
 from driftwatch.engine.streams import Streams
 from driftwatch.engine.windowing.event_clock import Pace
 from driftwatch.engine.windowing.time_windower import TimeWindower
-from driftwatch.engine.windowing.windower import IN_ORDER, Arrival, ClosedWindow, Cut, Windower
+from driftwatch.engine.windowing.windower import IN_ORDER, Arrival, ClosedWindow, Cut, Room, Windower
 from driftwatch.errors import InputError
 from driftwatch.quantifiers.blas import one_blas_thread
 
@@ -95,6 +95,9 @@ class Engine:
 
     def pace(self, unread: Set[int]) -> Pace:
         return self._windower.pace(unread)
+
+    def room(self) -> Room:
+        return self._windower.room()
 
     def update(
         self, batch: Batch, segments: Segments | None, now: float, arrival: Arrival = IN_ORDER

@@ -48,6 +48,11 @@ class FirstRecords:
         self._held: list[tuple[Floats, Ints]] = []
         self._count, self._next_look = 0, _FEWEST
 
+    @property
+    def room(self) -> int:
+        """How many more records are sure to pass."""
+        return 0 if self._refusal else self._next_look - self._count - 1
+
     def check(self, scores: Floats, labels: Ints | None) -> Misreading | None:
         """Why these records (classes, records) must not be used, if there is a reason."""
         labels = np.full(scores.shape[1], NO_LABEL) if labels is None else labels

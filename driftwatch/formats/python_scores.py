@@ -43,6 +43,10 @@ class PythonScores:
             )
         return scores if self._reader.form == self._form else self._like_the_reference(scores)
 
+    def sure_to_pass(self, records: int) -> int:
+        """How many of that many next records `check` cannot refuse."""
+        return min(records, self._first_records.room) if self._first_records else records
+
     def check(self, scores: Floats, labels: Ints | None) -> None:
         if self._first_records is None:
             return

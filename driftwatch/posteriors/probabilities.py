@@ -22,9 +22,25 @@ def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
     with np.errstate(all="ignore"):
         totals = scores.sum(axis=0)
         scaled = np.maximum(scores, 0) / totals
-    # Each probability may be rounded to two places.
-    tolerance = min(0.2, 0.011 + 0.005 * len(scores))
-    return scaled, (np.abs(totals - 1) <= tolerance) & (scores.min(axis=0) >= _LEAST)
+    return scaled, _is_sound(totals, scores.min(axis=0), _rounding(len(scores)))
+
+
+def are_probabilities(record: list[Any]) -> bool:
+    """The same check of one record, without the cost of an array."""
+    try:
+        return bool(_is_sound(sum(record), min(record), _rounding(len(record))))
+    except (TypeError, ValueError):
+        return False
+
+
+def _is_sound(total: Any, least: Any, rounding: float) -> Any:
+    return (abs(total - 1) <= rounding) & (least >= _LEAST)
+
+
+@lru_cache
+def _rounding(classes: int) -> float:
+    """How far a sum may be from 1, since each probability may be rounded to two places."""
+    return min(0.2, 0.011 + 0.005 * classes)
 
 
 def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
@@ -50,7 +66,9 @@ def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
     scaled, good = as_probabilities(posteriors.T)
     if not good.all():
         raise ValueError(_first_fault(posteriors))
-    return scaled.T
+    # An exact row stays as it is, so that no record depends on those that came with it.
+    is_exact = (np.abs(posteriors.sum(axis=1) - 1) <= _SUM_EXACT) & (posteriors.min(axis=1) >= 0)
+    return np.where(is_exact[:, None], posteriors, scaled.T)
 
 
 def _first_fault(posteriors: Floats) -> str:

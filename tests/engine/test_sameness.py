@@ -60,6 +60,44 @@ def test_reports_do_not_depend_on_batches_or_restarts(quantifier, window, seed, 
     assert run(options, columns, cuts, restarts) == undisturbed
 
 
-def test_one_record_at_a_time():
-    options, columns = {"window": 250}, stream(0)
+@pytest.mark.parametrize("window", [250, "5m"])
+def test_one_record_at_a_time(window):
+    options, columns = {"window": window}, stream(0)
     assert run(options, columns, range(SIZE), set()) == run(options, columns, set(), set())
+
+
+@pytest.mark.parametrize("window", [100, "1m"])
+def test_a_single_record_brings_the_report_that_it_completes(window):
+    rows, times = POSTERIORS.round(2)[:700], MARCH + np.arange(700.0)
+    singly, in_lists = Monitor(*REFERENCE, window=window), Monitor(*REFERENCE, window=window)
+    reused, count = [0.0] * 3, 0
+    for row, time in zip(rows, times, strict=True):
+        reused[:] = row.tolist()
+        reports = singly.update([reused], timestamps=[time.item()])
+        assert reports == in_lists.update((tuple(row),), timestamps=(time,))
+        count += len(reports)
+    assert count >= 7
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"posteriors": [[0.5, 0.5, 0.5]]},
+        {"posteriors": [[np.nan, 0.5, 0.5]]},
+        {"posteriors": [[-0.5, 1.0, 0.5]]},
+        {"posteriors": [[None, 0.5, 0.5]]},
+        {"labels": ["no such class"]},
+        {"timestamps": [1e30]},
+        {"timestamps": [MARCH, MARCH]},
+    ],
+    ids=str,
+)
+def test_a_bad_single_record_refuses_its_own_call_and_no_other(bad):
+    monitor = Monitor(*REFERENCE, window=100)
+    good = {"posteriors": [[0.2, 0.3, 0.5]], "labels": [LABELS[0].item()], "timestamps": [MARCH]}
+    for _ in range(10):
+        monitor.update(**good)
+    with pytest.raises(ValueError):
+        monitor.update(**good | bad)
+    monitor.update(**good)
+    assert [report["records"] for report in monitor.flush()] == [11]

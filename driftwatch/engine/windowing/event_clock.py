@@ -25,6 +25,7 @@ _CLOCKS_AGREE = 60.0  # seconds between a record's time and the wall clock
 _MOST_PARTITIONS = 1024  # that are remembered, beside those with unread records
 _REMEMBERED_WINDOWS = 4096
 _LATELY = 10_000  # records
+_ROUNDING = 1e-5  # spans: more than dividing a time by the span can lose
 
 
 class Pace(NamedTuple):
@@ -140,6 +141,13 @@ class EventClock:
         if number in unread or len(self._partitions) == 1:
             return False
         return self._trails_hopelessly(self._partitions[number], self._leader(), now)
+
+    def standstill(self, number: int) -> tuple[float, float]:
+        """The range of times whose records cannot move the partition's clock."""
+        past = self._partitions[number].clock.past if number in self._partitions else NEVER
+        if past == NEVER:
+            return inf, -inf
+        return (past + _ROUNDING) * self._span, (past + 1 + self._grace - _ROUNDING) * self._span
 
     def has_closed(self, key: int) -> bool:
         return key in self._shared.closed

@@ -12,7 +12,7 @@ from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
 from driftwatch.engine.settings import Settings
 from driftwatch.engine.windowing.event_clock import EventClock, Pace
 from driftwatch.engine.windowing.partition_clock import NEVER
-from driftwatch.engine.windowing.windower import LATE, Arrival, ClosedWindow, Cut, Windower
+from driftwatch.engine.windowing.windower import IN_ORDER, LATE, Arrival, ClosedWindow, Cut, Room, Windower
 
 _MOST_OPEN_WINDOWS = 4096  # of one segment
 _CROWDED = 0.25  # of that limit, or of a window's capacity: fast partitions then wait for slow ones
@@ -61,6 +61,10 @@ class TimeWindower(Windower):
 
     def pace(self, unread: Set[int]) -> Pace:
         return self._clock.pace(unread) if self._is_crowded() else Pace()
+
+    def room(self) -> Room:
+        assert isinstance(IN_ORDER.partitions, int)
+        return Room(super().room().records, *self._clock.standstill(IN_ORDER.partitions))
 
     def advance(self, elapsed: float, now: float) -> list[ClosedWindow]:
         self._running += elapsed

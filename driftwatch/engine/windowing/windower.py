@@ -1,6 +1,7 @@
 """Records in, closed windows out. Here windows go by count; `TimeWindower` builds on this."""
 
 from collections.abc import Callable, Collection, Iterator, Set
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,17 @@ class Arrival(NamedTuple):
 
 
 IN_ORDER = Arrival()  # from the only partition that there is
+
+
+class Room(NamedTuple):
+    """So many more records, dated in this range, close no window."""
+
+    records: int = 0
+    earliest: float = -inf
+    latest: float = inf
+
+    def near(self, time: float, seconds: float) -> "Room":
+        return Room(self.records, max(self.earliest, time - seconds), min(self.latest, time + seconds))
 
 
 class ClosedWindow(NamedTuple):
@@ -74,6 +86,10 @@ class Windower:
     def pace(self, unread: Set[int]) -> Pace:
         """Which of these partitions should wait for which, to keep open windows few."""
         return Pace()
+
+    def room(self) -> Room:
+        """For records that come `IN_ORDER`, where there is no wall clock."""
+        return Room(self._capacity - max(self.open_records().values()) - 1)
 
     def advance(self, elapsed: float, now: float) -> list[ClosedWindow]:
         """Let running time pass, and close the windows that have waited too long."""
