@@ -2,10 +2,14 @@
 
 import math
 import re
+import time
 import warnings
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import get_args
 
 import numpy as np
+from msgspec import Struct
 
 from driftwatch.arrays import Floats
 from driftwatch.config.model import DateOrder
@@ -14,17 +18,33 @@ from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.columns import Column, distinct, is_text, numbers, value_at
 
 _EARLIEST, _LATEST = -62e9, 253e9  # the years that ISO 8601 can write
-_DAY_AND_MONTH = re.compile(r"\s*(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}(?!\d)")
+_THREE_NUMBERS = re.compile(r"\s*(\d{1,2})([/.-])(\d{1,2})\2(\d{2,4})(?!\d)")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+_COMPACT_DATE = re.compile(
+    r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}))?(?:\.0)?"
+)
+_NAME_AFTER_OFFSET = re.compile(r"(:\d\d\S*? ?(?:[+-]\d\d:?\d\d|Z))(?:\[| [^\d])\D.*")  # Go, Java, JavaScript
+_COLON_AFTER_YEAR = re.compile(r"(?<=/\d{4}):")  # Apache and nginx
+_YEAR = 365 * 86_400
 _DAY_NUMBERS = 32_874, 54_789  # of 1990 and 2050. As epoch seconds, they would be hours of 1 January 1970.
 _LONGEST = 80
+_FIRST_PART = {"dmy": "day", "mdy": "month", "ymd": "year"}
+
+
+class ProvedTimes(Struct):
+    """What a source's timestamps have shown of how it writes them."""
+
+    order: DateOrder | None = None
+    counts_seconds: bool = False
 
 
 class TimeReader:
-    def __init__(self, order: DateOrder | None) -> None:
-        self.order = order  # if not given, it is settled by the first date that can be read only one way
-        self._counts_seconds = False
+    def __init__(self, order: DateOrder | None, proved: ProvedTimes | None = None) -> None:
+        self._given_order, self.proved = order, proved or ProvedTimes()
+
+    @property
+    def order(self) -> DateOrder | None:
+        return self._given_order or self.proved.order
 
     def read(self, column: Column) -> tuple[Floats, Faults]:
         """NaN where a record has no time, or one that cannot be read."""
@@ -34,16 +54,17 @@ class TimeReader:
             is_text_table = not isinstance(column, list) and is_text(column)
             if (
                 is_text_table
-                and not self._counts_seconds
+                and not self.proved.counts_seconds
                 and _DAY_NUMBERS[0] < first <= last < _DAY_NUMBERS[1]
             ):
                 cause = f"{first:g} looks like a spreadsheet's day number; format the column as dates"
                 return times * np.nan, dict.fromkeys(range(len(times)), Fault("ambiguous_date", cause))
-            self._counts_seconds = True
+            self.proved.counts_seconds = True
             if first > _EARLIEST and last < _LATEST:
                 return times, {}
         spellings, codes = distinct(column)
-        self.order = self.order or _settled_order(spellings)
+        if not self.order:
+            self.proved.order = _proved_order(spellings)
         read = [self._one(value) for value in spellings]
         times = np.array([math.nan if isinstance(each, Fault) else each for each in read])[codes]
         failed = np.flatnonzero(np.array([isinstance(each, Fault) for each in read])[codes]).tolist()
@@ -53,12 +74,16 @@ class TimeReader:
         text = "" if value is None or value != value else str(value).strip()
         if text in ("", "NaT", "NA", "null"):
             return math.nan
-        ambiguous = _DAY_AND_MONTH.match(text)
-        if ambiguous and not self.order and ambiguous[2] != "." and int(ambiguous[1]) != int(ambiguous[3]):
-            advice = "pass --date-order dmy or --date-order mdy"
-            return Fault("ambiguous_date", f"{quoted(text)} may have its day or its month first; {advice}")
+        order = None
+        if date := _THREE_NUMBERS.match(text):
+            readings = _readings(date)
+            if not self.order and len(set(readings.values())) > 1:
+                parts = " or its ".join(_FIRST_PART[each] for each in readings)
+                advice = " or ".join(f"--date-order {each}" for each in readings)
+                return Fault("ambiguous_date", f"{quoted(text)} may have its {parts} first; pass {advice}")
+            order = self.order or next(iter(readings), "dmy")
         try:
-            seconds = self._parse(text, ambiguous)
+            seconds = _parsed(_with_year_first(date, order) if date and order else text)
         except (ValueError, ArithmeticError, Warning):
             seconds = math.nan
         if not _EARLIEST < seconds < _LATEST:
@@ -68,43 +93,68 @@ class TimeReader:
             return Fault("invalid_timestamp", cause)
         return seconds
 
-    def _parse(self, text: str, day_and_month: re.Match[str] | None) -> float:
-        if len(text) > _LONGEST:
-            raise ValueError
-        if _NUMBER.fullmatch(text) and not _COMPACT_DATE.fullmatch(text):
-            return float(_from_epoch(np.array(float(text.replace(",", ".")))))
-        try:
-            moment = datetime.fromisoformat(
-                re.sub(r"^(\d{8})(\d{6})$", r"\1T\2", text) if text.isdigit() else text
-            )
-        except ValueError:
-            moment = _spelt_out(text, day_first=day_and_month is not None and self.order != "mdy")
-            if (
-                day_and_month
-                and self.order
-                and moment.day != int(day_and_month[1 if self.order == "dmy" else 3])
-            ):
-                raise  # dateutil swaps day and month rather than fail
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+def _parsed(text: str) -> float:
+    if len(text) > _LONGEST:
+        raise ValueError
+    text = _compact_date(text) or text
+    if _NUMBER.fullmatch(text):
+        return float(_from_epoch(np.array(float(text.replace(",", ".")))))
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _spelt_out(_COLON_AFTER_YEAR.sub(" ", _NAME_AFTER_OFFSET.sub(r"\1", text)))
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _spelt_out(text: str, day_first: bool) -> datetime:
+def _compact_date(text: str) -> str | None:
+    """Digits such as 2026020114, in ISO 8601. As epoch seconds, those would be years from now."""
+    found = _COMPACT_DATE.fullmatch(text)
+    if not found or (len(found[2] or "") == 2 and float(text) < time.time() + _YEAR):
+        return None
+    return f"{found[1]}T{found[2] or found[3] or '00'}" + (f".{found[4]}" if found[4] else "")
+
+
+def _spelt_out(text: str) -> datetime:
     from dateutil.parser import parse
 
     with warnings.catch_warnings(action="error"):  # dateutil only warns of a zone that it does not know
         text = re.sub(r"(?:UTC|GMT)(?=[+-])", "", text)  # it would read GMT+1 as an hour behind
-        moment = parse(text, dayfirst=day_first, default=datetime(1, 1, 1))  # noqa: DTZ001
+        moment = parse(text, default=datetime(1, 1, 1))  # noqa: DTZ001
     if moment.year == 1:
         raise ValueError("no year")
     return moment
 
 
-def _settled_order(spellings: list[object]) -> DateOrder | None:
-    for value in spellings:
-        if isinstance(value, str) and (match := _DAY_AND_MONTH.match(value)):
-            first, second = int(match[1]), int(match[3])
-            if min(first, second) <= 12 < max(first, second) <= 31:
-                return "dmy" if first > 12 else "mdy"
+def _as_day(date: re.Match[str], order: DateOrder) -> str:
+    """In ISO 8601. Raises ValueError if there is no such day."""
+    parts = dict(zip(order, date.group(1, 3, 4), strict=True))
+    year = "%y" if len(parts["y"]) == 2 else "%Y"
+    return str(datetime.strptime(f"{parts['y']} {parts['m']} {parts['d']}", f"{year} %m %d").date())  # noqa: DTZ007
+
+
+def _with_year_first(date: re.Match[str], order: DateOrder) -> str:
+    return _as_day(date, order) + date.string[date.end() :]
+
+
+def _readings(date: re.Match[str]) -> dict[DateOrder, str]:
+    """The day that it is in each order in which it is one. With dots, the day is first wherever it can be."""
+    readings = {}
+    for order in get_args(DateOrder):
+        with suppress(ValueError):
+            readings[order] = _as_day(date, order)
+    return {"dmy": readings["dmy"]} if date[2] == "." and "dmy" in readings else readings
+
+
+def _proved_order(spellings: list[object]) -> DateOrder | None:
+    """By a date that can be read in only one way. A number that varies more than another is not the year."""
+    dates = [date for each in spellings if isinstance(each, str) and (date := _THREE_NUMBERS.match(each))]
+    dates = list({date[0]: date for date in dates}.values())
+    is_year_last = len({date[1] for date in dates}) > len({date[4] for date in dates})
+    for date in dates:
+        orders = [order for order in _readings(date) if not (is_year_last and order == "ymd")]
+        if len(orders) == 1 and (date[2] != "." or max(int(date[1]), int(date[3])) > 12):
+            return orders[0]
     return None
 
 
@@ -142,6 +192,6 @@ def _uniform(column: Column) -> Floats | None:
 def _all_epochs(column: Column) -> Floats | None:
     epochs = numbers(column)
     first = value_at(column, 0)
-    if np.isnan(epochs).any() or _COMPACT_DATE.fullmatch(str(first)):
+    if np.isnan(epochs).any() or _compact_date(str(first)):
         return None
     return _from_epoch(epochs)
