@@ -54,6 +54,12 @@ test-promtool3: .venv/.dev .tools/promtool3/promtool
 	$(UV) venv -q --clear -p $(PYTHON) $@
 	$(UV) pip install -q --compile-bytecode -p $@ mlflow-skinny==3.19.0 fastapi pandas scikit-learn skops uvicorn || (rm -rf $@; false)
 
+.tools/kserve: VERSION = 0.21.0
+.tools/mlserver: VERSION = 1.7.1
+.tools/kserve .tools/mlserver: | $(UV)
+	$(UV) venv -q --clear -p $(PYTHON) $@
+	$(UV) pip install -q --compile-bytecode -p $@ $(@F)==$(VERSION) || (rm -rf $@; false)
+
 $(UV):
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install -q uv

@@ -116,8 +116,10 @@ def parser() -> ArgumentParser:
     check.add_argument("--format", choices=["table", "json"], default="table")
     _add_model_flags(check, live=False)
 
-    replay = command("replay", "Run the engine over a finished file.", "STREAM --reference FILE [options]")
-    replay.add_argument("stream", type=Path, metavar="STREAM", help="CSV, TSV, JSON Lines or Parquet, or -.")
+    replay = command("replay", "Run the engine over finished files.", "PATH... --reference FILE [options]")
+    replay.add_argument(
+        "streams", nargs="+", metavar="PATH", help="A file, a folder, a glob, s3://BUCKET/PREFIX, or -."
+    )
     replay.add_argument("--format", choices=["table", "jsonl", "csv"], default="table")
     replay.add_argument("--report", type=Path, metavar="FILE.html", help="Also write a standalone page.")
     replay.add_argument(
@@ -179,7 +181,7 @@ def _references(given: list[str], has_versions: bool) -> str | dict[str, str]:
     files: dict[str, str] = {}
     for text in given:
         version, found, file = text.partition("=")
-        if not found or Path(text).exists() or not (has_versions or Path(file).exists()):
+        if not found or "://" in version or Path(text).exists() or not (has_versions or Path(file).exists()):
             if has_versions and len(given) > 1:
                 raise InputError(f"--reference: {text} needs its version, as in --reference VERSION={text}")
         elif files.setdefault(version.strip(), file) != file:

@@ -1,11 +1,9 @@
-"""`driftwatch replay`: the engine over a finished file."""
+"""`driftwatch replay`: the engine over finished files."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
 from math import inf
 from pathlib import Path
 
@@ -16,7 +14,7 @@ from driftwatch.engine.report import Report
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded
-from driftwatch.formats.encodings.content import open_file, read_chunks
+from driftwatch.formats.lake import Lake
 from driftwatch.formats.opened_chunk import open_chunk
 from driftwatch.formats.reference import found_fields, mapping_advice
 from driftwatch.formats.routing import Router
@@ -32,18 +30,16 @@ _HELD_CHUNKS = 3
 
 def main(options: Namespace) -> int:
     start_logging(structured=False)
-    config, name = (
-        model_config(options),
-        "standard input" if str(options.stream) == "-" else str(options.stream),
-    )
-    with open_file(options.stream) as file:
-        model = Model(options.model or "default", config, live=False, label_delay=options.label_delay)
-        results = Results(model, options, Path(name).name, [options.stream, *model.config.reference_files])
-        chunks = read_chunks(file, name, model.decoder.fields.is_needed_without_ids)
-        with _progress(file) as advance:
-            for reports in _reports(chunks, name, model, options.model):
-                results.add(reports)
-                advance()
+    config = model_config(options)
+    lake = Lake(options.streams, without=[*config.reference_files, *filter(None, [options.report])])
+    model = Model(options.model or "default", config, live=False, label_delay=options.label_delay)
+    inputs = map(Path, [*(each.path for each in lake.files), *config.reference_files])
+    results = Results(model, options, Path(lake.name).name, inputs)
+    chunks = lake.chunks(model.decoder.fields.is_needed_without_ids)
+    with _progress(lake) as advance:
+        for reports in _reports(chunks, lake.name, model, options.model):
+            results.add(reports)
+            advance()
     return results.finish()
 
 
@@ -111,17 +107,16 @@ def _why_nothing(name: str, model: Model, unusable: list[tuple[Chunk, Decoded]])
 
 
 @contextmanager
-def _progress(file: BufferedReader) -> Iterator[Callable[[], None]]:
+def _progress(lake: Lake) -> Iterator[Callable[[], None]]:
     if not sys.stderr.isatty():
         yield lambda: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    size = os.fstat(file.fileno()).st_size if file.seekable() else None
     # Results are redirected only if they go to the terminal too, where they must appear above the bar.
     with Progress(
         console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bar:
-        task = bar.add_task("Replaying", total=size)
-        yield lambda: bar.update(task, completed=file.tell() if size else 0)
+        task = bar.add_task("Replaying", total=sum(each.size for each in lake.files) or None)
+        yield lambda: bar.update(task, completed=lake.bytes_read)

@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    PlainValidator,
     Tag,
     ValidationInfo,
     field_validator,
@@ -18,7 +19,7 @@ from driftwatch.engine.settings import Duration, Settings, duration
 from driftwatch.errors import quoted, suggestion
 
 FIELDS = ("proba", "score", "prediction", "label", "timestamp", "id", "model")
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 def beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -26,13 +27,20 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()
 
 
+def _path_or_url(given: object, info: ValidationInfo) -> Path | str:
+    if not isinstance(given, str | Path):
+        raise ValueError("expected a path, or an s3:// URL")
+    return given if "://" in str(given) else beside_config(Path(given), info)
+
+
 def _names(value: object) -> object:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
 LocalPath = Annotated[Path, AfterValidator(beside_config)]
+PathOrUrl = Annotated[Path | str, PlainValidator(_path_or_url, json_schema_input_type=Path)]
 OneOrByVersion = Annotated[
-    Annotated[LocalPath, Tag("file")] | Annotated[dict[str, LocalPath], Field(min_length=1), Tag("files")],
+    Annotated[PathOrUrl, Tag("file")] | Annotated[dict[str, PathOrUrl], Field(min_length=1), Tag("files")],
     Discriminator(lambda value: "files" if isinstance(value, dict) else "file"),
 ]
 
@@ -81,7 +89,7 @@ class ModelConfig(Settings):
         None, description="The Seldon graph node (Ce-Modelid) or KServe component (Ce-Component) to keep."
     )
     date_order: DateOrder | None = Field(
-        None, description="Whether 03/04/2027 has its day or its month first."
+        None, description="Whether 03/04/27 has its day, its month or its year first."
     )
     max_event_age: Duration = duration(
         default="1d", gt=0, description="In run, windows of older records are history, and page nobody."
@@ -105,7 +113,7 @@ class ModelConfig(Settings):
         return self
 
     @property
-    def reference_files(self) -> list[Path]:
+    def reference_files(self) -> list[Path | str]:
         return list(self.reference.values()) if isinstance(self.reference, dict) else [self.reference]
 
     @property

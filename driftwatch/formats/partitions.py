@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from driftwatch.formats.columns import Column, filled_from
-from driftwatch.formats.fields import FieldMap, header_key
+from driftwatch.formats.fields import FieldMap
+from driftwatch.posteriors.spelling import header_key
 
 if TYPE_CHECKING:
     from driftwatch.formats.rows import Rows

@@ -6,8 +6,8 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.errors import InputError
 from driftwatch.formats.columns import segment_name
-from driftwatch.formats.encodings.content import open_file, read_chunks
 from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.lake import Lake
 from driftwatch.formats.reference import read_reference
 
 
@@ -24,7 +24,7 @@ def load_reference(config: ModelConfig) -> tuple[Reference, ModelConfig]:
     return reference, completed
 
 
-def _of_each_version(files: dict[str, Path], config: ModelConfig) -> tuple[Reference, ModelConfig]:
+def _of_each_version(files: dict[str, Path | str], config: ModelConfig) -> tuple[Reference, ModelConfig]:
     versions: dict[str, Reference] = {}
     completed = config
     for version, path in files.items():
@@ -38,14 +38,13 @@ def _of_each_version(files: dict[str, Path], config: ModelConfig) -> tuple[Refer
     return Reference.of_versions(versions), completed.model_copy(update={"reference": files})
 
 
-def _only(reference: Reference, version: str, path: Path) -> Reference:
+def _only(reference: Reference, version: str, path: Path | str) -> Reference:
     """A file that is named for one version may hold others too."""
     if len(reference.versions) > 1 and version not in reference.versions:
         raise InputError(f"{path}: it holds the versions {', '.join(reference.versions)}, but not {version}")
     return reference.versions.get(version) or next(iter(reference.versions.values()), reference)
 
 
-def _of_file(path: Path, config: ModelConfig) -> tuple[Reference, ModelConfig]:
-    with open_file(path) as file:
-        chunks = read_chunks(file, str(path), FieldMap(config).is_needed_without_ids)
-        return read_reference(chunks, config.model_copy(update={"reference": path}))
+def _of_file(path: Path | str, config: ModelConfig) -> tuple[Reference, ModelConfig]:
+    chunks = Lake([path]).chunks(FieldMap(config).is_needed_without_ids)
+    return read_reference(chunks, config.model_copy(update={"reference": path}))

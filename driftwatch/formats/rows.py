@@ -14,6 +14,7 @@ from driftwatch.formats.columns import Column, filled_from, values
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
 from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.partitions import with_partition
 from driftwatch.posteriors.spelling import header_key, loosely
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ class JsonShape:
             rename={attribute: key for key, attribute in self.attributes.items()},
             gc=False,
         )
-        self.decode_one = msgspec.json.Decoder(record if self.attributes else dict).decode
+        decoder = msgspec.json.Decoder(record if self.attributes else dict)
+        self.decode_one, self.decode_many = decoder.decode, decoder.decode_lines
 
     @classmethod
     def of(cls, fields: FieldMap, wanted: Iterable[str]) -> JsonShape:
@@ -119,10 +121,11 @@ class TableRows:
 
 def rows_of(opened: OpenedChunk, shape: JsonShape, fields: FieldMap) -> tuple[Rows, list[Reject]]:
     if opened.table is not None:
-        return TableRows(opened.table, opened.origins, fields), []
-    documents = decode_all(opened.payloads, shape.decode_one)
+        return with_partition(TableRows(opened.table, opened.origins, fields), opened.partition, fields), []
+    documents = decode_all(opened.payloads, shape.decode_one, shape.decode_many)
     rejects = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
-    return JsonRows(shape, documents.decoded, opened.origins[documents.origins]), rejects
+    rows = JsonRows(shape, documents.decoded, opened.origins[documents.origins])
+    return with_partition(rows, opened.partition, fields), rejects
 
 
 def nested(cell: Any) -> Any:
