@@ -5,7 +5,8 @@ from pathlib import Path
 from driftwatch.config.sources import KafkaConfig, RedisConfig, SourceConfig
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Wanted
-from driftwatch.sources.files import FileSource
+from driftwatch.sources.files.disk import Disk
+from driftwatch.sources.files.follower import FileSource
 from driftwatch.sources.pipe import PipeSource
 from driftwatch.sources.source import Position, Source
 
@@ -25,4 +26,4 @@ def make_source(config: SourceConfig, position: Position, state_id: str, wanted:
         return PipeSource(path, wanted)
     if path.is_dir():
         raise InputError(f"{path} is a folder; to follow its files, use a glob such as '{path}/*.jsonl'")
-    return FileSource(config.url, position, wanted)
+    return FileSource(Disk(config.url), position, wanted)

@@ -1,0 +1,145 @@
+"""How far one content has been read, and what it can be known by under another name."""
+
+import os
+from io import BufferedReader
+from math import ceil
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
+
+from driftwatch.formats.chunks import Chunk, Wanted
+from driftwatch.formats.encodings.content import Content, excerpt, is_appendable
+from driftwatch.formats.record_hashes import NO_RECORD, record_count, record_hashes
+
+START_BYTES = 65_536
+_END_BYTES = 1024
+_BYTES_IN_A_RECORD = 100  # until a file has shown its own
+LEAST_EVIDENCE = 5  # different records, which two files do not share by chance
+Span = tuple[int, int]  # records by number, from the first up to the last
+
+
+class Cursor(Struct, frozen=True, array_like=True):
+    origin: bytes  # the name under which the source first saw it
+    path: bytes  # where it was last, with links resolved
+    found_at: float
+    file_found_at: float = 0.0  # later, if the content has moved to another file
+    is_recognised: bool = False  # that file has been held against the other contents
+    identity: str = ""  # of its file; empty while it has none
+    gone_at: float = 0.0
+    size: int = 0  # and time of change, as last listed
+    mtime_ns: int = 0
+    is_read: bool = False  # as far as it can be, at that size and time
+    unfinished_bytes: int = 0  # of a last record that was then not whole
+    error: str = ""  # why the rest could then not be read
+    offset: int = 0  # and line and header, as `Content` keeps them
+    line: int = 1
+    header: bytes = b""
+    records: int = 0
+    start_bytes: int = 0
+    start_hash: int = 0
+    end_hash: int = 0  # of the bytes before `offset`, or before `packed_size`; 0 if it is not known
+    packed_size: int = 0  # of a file whose offsets do not count its own bytes
+    sample: bytes = b""  # pairs of a record's number and hash
+    copies: tuple[Span, ...] = ()  # records that were read from other files
+    is_shared: bool = False  # what is added to it may have been read from another file too
+
+    @property
+    def unread_bytes(self) -> int:
+        if self.is_read:
+            return self.unfinished_bytes
+        return max(1, self.size - (0 if self.packed_size else self.offset))
+
+    @property
+    def unread_records(self) -> int:
+        """An estimate, which is 0 only if nothing is unread."""
+        is_measured = self.records and not self.packed_size
+        return ceil(self.unread_bytes / (self.offset / self.records if is_measured else _BYTES_IN_A_RECORD))
+
+    @property
+    def sampled(self) -> list[tuple[int, int]]:
+        return list(map(tuple, np.frombuffer(self.sample, "<u8").reshape(-1, 2).tolist()))
+
+    @property
+    def is_from_format_1(self) -> bool:
+        """Then the records that it had read are not sampled."""
+        return not self.found_at
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Whether there is so much of it that an equal file is a copy, whatever its name."""
+        if self.is_from_format_1 or self.start_bytes == START_BYTES:
+            return self.records > LEAST_EVIDENCE
+        return len({digest for _, digest in self.sampled}) >= LEAST_EVIDENCE
+
+    def describes(self, file: BufferedReader) -> bool:
+        """Whether a file holds what has been read, and perhaps more."""
+        return not self.offset or (
+            xxh3_64_intdigest(excerpt(file, 0, self.start_bytes)) == self.start_hash and self.ends_in(file)
+        )
+
+    def ends_in(self, file: BufferedReader) -> bool:
+        if self.end_hash:
+            return self.end_hash == _end_hash(file, self.offset, self.packed_size)
+        return not is_appendable(file) or os.fstat(file.fileno()).st_size >= self.offset
+
+    def as_far_as(self, other: "Cursor") -> "Cursor":
+        """This file's cursor, moved to where that of an equal file stands."""
+        return replace(
+            self,
+            offset=other.offset,
+            line=other.line,
+            header=other.header,
+            records=other.records,
+            start_bytes=other.start_bytes,
+            start_hash=other.start_hash,
+            end_hash=other.end_hash,
+            packed_size=other.packed_size,
+            sample=other.sample,
+        )
+
+    def rest_of(self, file: BufferedReader, name: str, wanted: Wanted) -> Content:
+        return Content(file, name, wanted, self.offset, self.line, self.header)
+
+    def after(self, chunk: Chunk, content: Content) -> "Cursor":
+        file, offset = content.file, content.offset
+        packed_size = 0 if is_appendable(file) else self.size
+        start = excerpt(file, 0, START_BYTES if packed_size else min(offset, START_BYTES))
+        count = record_count(chunk)
+        return replace(
+            self,
+            offset=offset,
+            line=content.line,
+            header=content.header,
+            records=self.records + count,
+            start_bytes=len(start),
+            start_hash=xxh3_64_intdigest(start),
+            end_hash=_end_hash(file, offset, packed_size),
+            packed_size=packed_size,
+            sample=self._sample_with(chunk, content.wanted, count),
+            copies=tuple(span for span in self.copies if span[1] > self.records + count),
+        )
+
+    def _sample_with(self, chunk: Chunk, wanted: Wanted, count: int) -> bytes:
+        """Records 0, 1, 3, 7, 15 and so on, of which any beginning has some, and the last few."""
+        sampled, first = dict(self.sampled), self.records
+        next_sampled = (1 << first.bit_length()) - 1
+        spans = [(max(0, count - LEAST_EVIDENCE), count)]
+        if next_sampled < first + count:
+            spans.append((0, (1 << ((first + count).bit_length() - 1)) - first))
+        for start, end in spans:
+            hashes = record_hashes(chunk, wanted, start, end)
+            numbers = np.arange(first + start, first + end)
+            taken = (numbers & (numbers + 1) == 0) | (numbers >= first + count - LEAST_EVIDENCE)
+            sampled.update(zip(numbers[taken].tolist(), hashes[taken].tolist(), strict=True))
+        pairs = sorted(pair for pair in sampled.items() if pair[1] != NO_RECORD)
+        early = [(number, digest) for number, digest in pairs[:-LEAST_EVIDENCE] if number & (number + 1) == 0]
+        return np.array(early + pairs[-LEAST_EVIDENCE:], "<u8").tobytes()
+
+
+def _end_hash(file: BufferedReader, offset: int, packed_size: int) -> int:
+    end = packed_size or offset
+    start = max(0, end - _END_BYTES)
+    ending = os.pread(file.fileno(), end - start, start) if packed_size else excerpt(file, start, end - start)
+    return xxh3_64_intdigest(ending)

@@ -1,0 +1,183 @@
+"""The files that are followed, kept in step with what is listed as files come, change, move and go."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from driftwatch.sources.files.contents import Contents
+from driftwatch.sources.files.cursor import Cursor
+from driftwatch.sources.files.losses import Losses
+from driftwatch.sources.files.storage import Entry, Listing, Storage
+from driftwatch.sources.files.tail import Tail
+from driftwatch.sources.source import partition_number
+
+_MOST_HELD_OPEN = 128
+
+
+class FollowedFiles:
+    def __init__(self, storage: Storage, contents: Contents) -> None:
+        self.storage, self.contents = storage, contents
+        self.tails = {
+            cursor.identity: Tail(
+                storage, contents, partition, Entry(os.fsdecode(cursor.path), cursor.size, cursor.mtime_ns)
+            )
+            for partition, cursor in contents.cursors.items()
+            if cursor.identity
+        }
+        self.unnamed: set[Tail] = set()
+        self._with_news = set(self.tails.values())
+        self.losses = Losses(storage, contents)
+        self._held_open: dict[Tail, None] = {}
+        self._listed_at = 0.0
+        self._left_before: list[Cursor] = []
+
+    def update(self, named: Listing) -> None:
+        self._listed_at = time.time()
+        left: list[Cursor] = []
+        for identity, tail in list(self.tails.items()):
+            entry = named.get(identity)
+            if entry == tail.entry and not tail.unnamed_since:
+                continue
+            left += self._update(tail, entry)
+        for identity in named.keys() - self.tails.keys():
+            self._follow(identity, named[identity], os.fsencode(named[identity].path))
+        # Twice, since a file that is renamed while its folder is listed may be missed.
+        for cursor, identity, entry in self.storage.rotations(self._left_before + left, named):
+            self._follow_rotated(cursor, identity, entry)
+        self._left_before = left
+        for tail in list(self.unnamed):
+            if self.storage.look(tail.cursor.identity, tail.entry.path, tail.file) is None:
+                self.release(tail)
+
+    def waiting(self) -> list[Tail]:
+        """Those that have something unread, from the oldest."""
+        self._with_news = {tail for tail in self._with_news if tail.cursor.unread_bytes}
+        return sorted(self._with_news, key=age_order)
+
+    def holder(self, partition: int) -> Tail | None:
+        cursor = self.contents.cursors.get(partition)
+        return self.tails.get(cursor.identity) if cursor else None
+
+    def used(self, tail: Tail) -> None:
+        self._held_open.pop(tail, None)
+        if tail.cursor.is_read and not self.storage.keeps_files_open:
+            tail.close()
+            return
+        self._held_open[tail] = None
+        if len(self._held_open) > _MOST_HELD_OPEN:
+            self._close(next(iter(self._held_open)))
+
+    def close_all(self) -> None:
+        for tail in self.tails.values():
+            self._close(tail)
+
+    def release(self, tail: Tail) -> None:
+        """The file is no longer followed. Its content is remembered, in case it turns up again."""
+        cursor = tail.cursor
+        self._close(tail)
+        del self.tails[cursor.identity]
+        self.unnamed.discard(tail)
+        self._with_news.discard(tail)
+        if not cursor.size and not cursor.offset:
+            self.contents.forget(tail.partition)
+            return
+        self.contents.change(tail.partition, identity="", gone_at=time.time())
+        if not cursor.is_read:
+            self.losses.doubtful.add(tail.partition)
+
+    def take_over(self, tail: Tail, partition: int) -> None:
+        """The file goes on from where this content was left."""
+        if holder := self.holder(partition):
+            self.release(holder)
+        old, new = self.contents.cursors[partition], tail.cursor
+        is_unchanged = (old.size, old.mtime_ns) == (new.size, new.mtime_ns)
+        cursor = replace(old, path=new.path, identity=new.identity, size=new.size, mtime_ns=new.mtime_ns)
+        self.contents.forget(tail.partition)
+        is_read = old.is_read and is_unchanged
+        self.contents.put(
+            partition,
+            replace(cursor, file_found_at=new.file_found_at, is_recognised=is_read, is_read=is_read),
+        )
+        tail.partition = partition
+
+    def _update(self, tail: Tail, named: Entry | None) -> Iterator[Cursor]:
+        """Yields its cursor if its content may have been rotated away."""
+        cursor = tail.cursor
+        if named is None and not tail.unnamed_since:
+            tail.unnamed_since = time.monotonic()
+            self.unnamed.add(tail)
+            yield cursor
+        elif named:
+            tail.unnamed_since = None
+            self.unnamed.discard(tail)
+        entry = named or self.storage.look(cursor.identity, tail.entry.path, tail.file)
+        if entry is None:
+            if tail.unnamed_since and not cursor.is_read:
+                yield cursor  # rotated once more
+        elif self._note(tail, entry):
+            yield cursor
+        elif named and not cursor.offset and entry.mtime_ns != cursor.mtime_ns:
+            yield cursor  # with nothing read, a truncation cannot be seen
+
+    def _note(self, tail: Tail, entry: Entry) -> bool:
+        """Take a file's present name, size and time. True if it now has other content."""
+        cursor, is_renamed = tail.cursor, entry.path != tail.entry.path
+        path = os.fsencode(self.storage.real_path(entry.path)) if is_renamed else cursor.path
+        tail.entry = entry
+        if (entry.size, entry.mtime_ns) == (cursor.size, cursor.mtime_ns):
+            if path != cursor.path:
+                self.contents.change(tail.partition, path=path)
+            return False
+        self._with_news.add(tail)
+        # A new file may get the inode of one that was deleted, unless that is still open.
+        is_rewritten = bool(
+            cursor.offset and path != cursor.path and not (tail.file or cursor.is_distinctive)
+        )
+        if cursor.offset and not is_rewritten:
+            with suppress(OSError):  # it is met again, and reported, when the file is read
+                is_rewritten = tail.was_rewritten()
+                self.used(tail)
+        if is_rewritten:
+            self.release(tail)
+            if not tail.unnamed_since:
+                self._follow(cursor.identity, entry, os.fsencode(entry.path))
+            return True
+        if path != cursor.path:  # it may be a compacted file that has the inode of its first part
+            self.contents.change(tail.partition, file_found_at=self._listed_at, is_recognised=False)
+        if cursor.packed_size or cursor.is_shared or not cursor.offset:
+            tail.stop_reading()
+            self.contents.change(tail.partition, is_recognised=False)
+        self.contents.change(
+            tail.partition, path=path, size=entry.size, mtime_ns=entry.mtime_ns, is_read=False
+        )
+        return False
+
+    def _follow(self, identity: str, entry: Entry, origin: bytes) -> Tail:
+        partition = partition_number(f"{identity} {self._listed_at} {len(self.contents.cursors)}")
+        path = os.fsencode(self.storage.real_path(entry.path))
+        cursor = Cursor(origin, path, self._listed_at, self._listed_at, identity=identity)
+        self.contents.put(
+            partition, replace(cursor, size=entry.size, mtime_ns=entry.mtime_ns, is_read=not entry.size)
+        )
+        tail = self.tails[identity] = Tail(self.storage, self.contents, partition, entry)
+        self._with_news.add(tail)
+        return tail
+
+    def _follow_rotated(self, left: Cursor, identity: str, entry: Entry) -> None:
+        if identity in self.tails and not self._note(self.tails[identity], entry):
+            return
+        tail = self._follow(identity, entry, left.origin)
+        tail.unnamed_since = time.monotonic()
+        self.unnamed.add(tail)
+
+    def _close(self, tail: Tail) -> None:
+        self._held_open.pop(tail, None)
+        tail.close()
+
+
+def age_order(tail: Tail) -> tuple[bool, int, str]:
+    """Files that were rotated away first, then the oldest first."""
+    return not tail.unnamed_since, tail.entry.mtime_ns, tail.entry.path

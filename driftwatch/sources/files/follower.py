@@ -1,0 +1,204 @@
+"""The source that follows files through growth, rotation, replacement, absence and compaction.
+
+Each round lists the files, says which have unread records, and reads those. What has been read is
+kept by content (contents.py), a new file is held against that (recognition.py), and each content is
+one partition for good.
+"""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from threading import Event
+
+from driftwatch import limits
+from driftwatch.formats.chunks import Wanted
+from driftwatch.formats.encodings.content import is_appendable
+from driftwatch.sources.files.contents import Contents
+from driftwatch.sources.files.followed import FollowedFiles
+from driftwatch.sources.files.recognition import Recognition
+from driftwatch.sources.files.storage import SETTLED_SECONDS, Storage
+from driftwatch.sources.files.tail import Tail
+from driftwatch.sources.source import Emit, Position, Records, Source, Status
+
+LATE_WRITE_SECONDS = 30.0  # in which a writer may still add to a file that was rotated away
+_IDLE_SHARE, _BUSY_SHARE = 0.04, 0.2  # of a core, that listing may take
+_BUSY_POLL = 0.02
+_LONGEST_POLL = 60.0
+_MOST_IN_TURNS = 64
+_MOST_UNPACKING = 8  # compressed files and tables that are read at once: each holds megabytes
+
+
+class FileSource(Source):
+    def __init__(self, storage: Storage, position: Position, wanted: Wanted) -> None:
+        self.storage, self.wanted = storage, wanted
+        self.contents = Contents(position)
+        self.files = FollowedFiles(storage, self.contents)
+        self.recognition = Recognition(self.files, wanted)
+        self._paused: frozenset[int] | None = None
+        self._unpacking: dict[Tail, None] = {}
+        self._status: Status | None = None
+        self._has_read = False  # since the last status
+
+    def pause(self, partitions: frozenset[int]) -> None:
+        """From the first call on, files are read in turns. Windows by count need them one after another."""
+        self._paused = partitions
+
+    def read(self, emit: Emit, stop: Event) -> None:
+        self._status = None
+        try:
+            while not stop.is_set():
+                self._round(emit, stop)
+        finally:
+            self.files.close_all()
+
+    def _round(self, emit: Emit, stop: Event) -> None:
+        started = time.thread_time()
+        named, errors = self.storage.listing()
+        self.files.update(named)
+        waiting = self.files.waiting()
+        if not named and not errors:
+            errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
+        status = _status(errors, waiting, len(self.files.tails))
+        listing_seconds = time.thread_time() - started
+        if self._has_read or status != self._status:
+            emit(status)
+        self._status, self._has_read, paused = status, False, self._paused
+        reading_seconds = max(self.storage.poll_seconds, listing_seconds / _BUSY_SHARE)
+        is_cut_short = self._read_in_order(
+            waiting, status.unread, time.monotonic() + reading_seconds, emit, stop
+        )
+        self._let_go(emit)
+        if not errors and all(tail.cursor.is_recognised for tail in waiting if self._is_followed(tail)):
+            self.files.losses.count()
+            self.contents.forget_oldest()
+        self._emit(emit, Records(None))
+        if not is_cut_short and not (status.behind and self._has_read):
+            least = self.storage.poll_seconds / 10 if self._has_read else self.storage.poll_seconds
+            self._rest(min(_LONGEST_POLL, max(least, listing_seconds / _IDLE_SHARE)), paused, stop)
+
+    def _rest(self, seconds: float, paused: frozenset[int] | None, stop: Event) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0 and (not paused or paused == self._paused):
+            if stop.wait(min(left, _BUSY_POLL) if paused else left):
+                return
+
+    def _read_in_order(
+        self, waiting: list[Tail], unread: frozenset[int], until: float, emit: Emit, stop: Event
+    ) -> bool:
+        """True if there is more to read at once."""
+        queue, turns, is_more = self._readable(waiting), deque[Tail](), False
+        width = 1 if self._paused is None else _MOST_IN_TURNS
+        while not stop.is_set():
+            turns.extend(sorted(islice(queue, width - len(turns)), key=lambda tail: tail.last_turn))
+            if not turns:
+                return is_more
+            tail = turns.popleft()
+            if self._is_ready(tail, stop):
+                if tail.partition not in unread:  # it turned out to be a known content: say so first
+                    is_more = True
+                elif self._take_turn(tail, emit):
+                    turns.append(tail)
+            if time.monotonic() > until and self._has_read:
+                return True
+        return False
+
+    def _readable(self, waiting: list[Tail]) -> Iterator[Tail]:
+        unpacking: list[Tail] = []
+        for tail in waiting:
+            if not self._has_work(tail):
+                continue
+            if tail.cursor.packed_size:
+                unpacking = [each for each in unpacking if self._has_work(each)]
+                if len(unpacking) >= _MOST_UNPACKING:
+                    continue
+                unpacking.append(tail)
+            yield tail
+
+    def _is_followed(self, tail: Tail) -> bool:
+        """A file is let go in the middle of a round if another takes over its content."""
+        return self.files.holder(tail.partition) is tail
+
+    def _has_work(self, tail: Tail) -> bool:
+        return (
+            self._is_followed(tail) and not tail.cursor.is_read and tail.partition not in (self._paused or ())
+        )
+
+    def _is_ready(self, tail: Tail, stop: Event) -> bool:
+        if not self._has_work(tail):
+            return False
+        with self._noting_errors(tail):
+            if not (tail.entry.is_settled or is_appendable(tail.open())):
+                return False
+            is_known = tail.cursor.is_recognised or self.recognition.settle(tail, stop)
+            return is_known and not tail.cursor.is_read
+        return False
+
+    def _take_turn(self, tail: Tail, emit: Emit) -> bool:
+        """Read one chunk. True if the file may have more."""
+        records = None
+        with self._noting_errors(tail):
+            records = tail.next_records(self.wanted)
+        self._unpacking.pop(tail, None)
+        if records is None:
+            return False
+        self._emit(emit, records)
+        if tail.cursor.is_read or (self._paused is not None and not tail.cursor.packed_size):
+            tail.stop_reading()
+        elif tail.cursor.packed_size:
+            self._unpacking[tail] = None
+            for idle in list(self._unpacking)[:-_MOST_UNPACKING]:
+                del self._unpacking[idle]
+                idle.stop_reading()
+        return not tail.cursor.is_read
+
+    @contextmanager
+    def _noting_errors(self, tail: Tail) -> Iterator[None]:
+        """One file that cannot be read must not hold up the others."""
+        try:
+            yield
+        except FileNotFoundError:  # it has moved since it was listed
+            tail.close()
+        except OSError as error:
+            tail.error = f"{tail.entry.path}: {error.strerror or error}"
+            tail.close()
+        else:
+            tail.error = None
+        finally:
+            self.files.used(tail)
+
+    def _let_go(self, emit: Emit) -> None:
+        """Finish the files that were rotated away or deleted, once nothing more is written to them."""
+        for tail in list(self.files.unnamed):
+            assert tail.unnamed_since
+            cursor, unnamed_for = tail.cursor, time.monotonic() - tail.unnamed_since
+            is_deleted = tail.file is not None and os.fstat(tail.file.fileno()).st_nlink == 0
+            patience = 2 * SETTLED_SECONDS if is_deleted else LATE_WRITE_SECONDS
+            if not (cursor.is_read or tail.error) or min(unnamed_for, tail.entry.quiet_seconds) < patience:
+                continue
+            if cursor.unfinished_bytes and self.storage.is_reachable(tail.entry.path):
+                with self._noting_errors(tail):
+                    while records := tail.next_records(self.wanted, finished=True):
+                        self._emit(emit, records)
+            self.files.release(tail)
+
+    def _emit(self, emit: Emit, records: Records) -> None:
+        records.moved, records.lost = self.contents.take_moves(), self.files.losses.take()
+        self._has_read |= records.partition != 0
+        if records.chunk or records.moved or records.lost:
+            emit(records)
+
+
+def _status(errors: list[str], waiting: list[Tail], files: int) -> Status:
+    errors = [*errors, *(error for tail in waiting if (error := tail.error or tail.cursor.error))]
+    others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+    readable = [tail for tail in waiting if not (tail.cursor.is_read or tail.error)]
+    return Status(
+        f"{min(errors)}{others}".encode(errors="replace").decode() if errors else None,
+        lag=sum(tail.cursor.unread_records for tail in waiting),
+        behind=sum(tail.cursor.unread_bytes for tail in readable) > limits.CHUNK_BYTES,
+        partitions=files,
+        unread=frozenset(tail.partition for tail in readable if not tail.waits_for_other),
+    )

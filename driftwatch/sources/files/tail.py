@@ -1,0 +1,100 @@
+"""One followed file, read a chunk at a time."""
+
+import time
+from collections.abc import Generator
+from io import BufferedReader
+
+import numpy as np
+
+from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Chunk, Fault, Unreadable, Wanted
+from driftwatch.formats.encodings.content import is_appendable
+from driftwatch.formats.record_hashes import only
+from driftwatch.sources.files.contents import Contents
+from driftwatch.sources.files.cursor import Cursor
+from driftwatch.sources.files.storage import Entry, Storage
+from driftwatch.sources.source import Records
+
+
+class Tail:
+    def __init__(self, storage: Storage, contents: Contents, partition: int, entry: Entry) -> None:
+        self.storage, self.contents = storage, contents
+        self.partition, self.entry = partition, entry
+        self.file: BufferedReader | None = None
+        self.unnamed_since: float | None = None  # when it was rotated out of the pattern
+        self.error: str | None = None  # of the last attempt to open or read it
+        self.waiting_since: float | None = None  # to be recognised
+        self.waits_for_other = False  # file to be read, which it may be a copy of
+        self.next_try = 0.0
+        self.last_turn = 0.0
+        self._chunks: Generator[Records, None, None] | None = None
+
+    @property
+    def cursor(self) -> Cursor:
+        return self.contents.cursors[self.partition]
+
+    def open(self) -> BufferedReader:
+        self.file = self.file or self.storage.open(self.cursor.identity, self.entry.path)
+        return self.file
+
+    def close(self) -> None:
+        self.stop_reading()
+        if self.file:
+            self.file.close()
+        self.file = None
+
+    def stop_reading(self) -> None:
+        """Frees the buffers. To go on with a compressed file then costs a pass over what was read."""
+        if self._chunks:
+            self._chunks.close()
+        self._chunks = None
+
+    def was_rewritten(self) -> bool:
+        return not self.cursor.describes(self.open())
+
+    def next_records(self, wanted: Wanted, finished: bool = False) -> Records | None:
+        """None once it has been read as far as it was listed. The cursor has moved past what is returned."""
+        self._chunks = self._chunks or self._read(wanted, finished)
+        self.last_turn = time.monotonic()
+        if (records := next(self._chunks, None)) is None:
+            self._chunks = None
+        return records
+
+    def _read(self, wanted: Wanted, finished: bool) -> Generator[Records, None, None]:
+        file, entry = self.open(), self.entry
+        can_grow, settled = is_appendable(file), entry.is_settled
+        content = self.cursor.rest_of(file, entry.path, wanted)
+        try:
+            for chunk in content.chunks(finished=finished, settled=settled):
+                before = self.cursor
+                after = before.after(chunk, content)
+                if can_grow and not before.describes(file):
+                    return  # truncated and refilled since it was listed
+                self.contents.put(self.partition, after)
+                if has_caught_up := can_grow and after.offset >= self.entry.size:
+                    self.mark_read()
+                yield Records(_without_copies(chunk, before, after), partition=self.partition)
+                if has_caught_up:
+                    return
+        except InputError as error:
+            is_news = not self.cursor.error
+            self.mark_read(self.cursor.unread_bytes, str(error).encode(errors="replace").decode())
+            if is_news:
+                fault = Fault("invalid_row", f"the rest cannot be read: {self.cursor.error}")
+                yield Records(Unreadable(entry.path, fault), partition=self.partition)
+            return
+        unfinished = max(0, entry.size - content.offset) if can_grow else 0
+        if entry == self.entry and (settled or not unfinished):  # or its end is looked at again
+            self.mark_read(unfinished)
+
+    def mark_read(self, unfinished_bytes: int = 0, error: str = "") -> None:
+        self.contents.change(self.partition, is_read=True, unfinished_bytes=unfinished_bytes, error=error)
+
+
+def _without_copies(chunk: Chunk, before: Cursor, after: Cursor) -> Chunk | None:
+    if not before.copies:
+        return chunk
+    kept = np.ones(after.records - before.records, bool)
+    for first, last in before.copies:
+        kept[max(0, first - before.records) : max(0, last - before.records)] = False
+    return only(chunk, kept)
