@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftwatch.arrays import Floats, Ints
@@ -29,8 +30,11 @@ def pool_names(data: Path) -> list[str]:
 
 
 def load_pool(data: Path, name: str) -> Pool:
-    """Read ``data/pools/NAME.parquet``, which has ``label`` and a column ``p_<class>`` for each class."""
-    table = pq.read_table(data / "pools" / f"{name}.parquet")
+    return pool_of(name, pq.read_table(data / "pools" / f"{name}.parquet"))
+
+
+def pool_of(name: str, table: pa.Table) -> Pool:
+    """The table has ``label``, and a column ``p_<class>`` for each class."""
     classes = tuple(column[2:] for column in table.column_names if column.startswith("p_"))
     posteriors = np.column_stack([table[f"p_{each}"].to_numpy() for each in classes]).astype(np.float64)
     labels = np.array([classes.index(str(label)) for label in table["label"].to_pylist()])

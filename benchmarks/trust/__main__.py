@@ -4,7 +4,7 @@ python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
 from benchmarks.sections import parser_of
-from benchmarks.trust import alerts, shift, streams
+from benchmarks.trust import alerts, fit, natural, shift, streams
 from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -16,7 +16,11 @@ SECTIONS = {
     "quiet": alerts.false_alarms,
     "prompt": alerts.promptness,
     "monitors": alerts.drift_monitors,
-    "streams": streams.natural_order,
+    "streams": natural.real_streams,
+    "undated": natural.undated,
+    "storm": natural.storm,
+    "late": streams.natural_order,
+    "fit": fit.constants,
     "harm": streams.harm_of_late_labels,
 }
 

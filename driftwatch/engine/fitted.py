@@ -1,65 +1,97 @@
 """Everything that is learnt from a reference, once, and then never changes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from driftwatch.arrays import Floats
+from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.misfit import MisfitTest
 from driftwatch.engine.alerts.shift import ShiftRule
+from driftwatch.engine.alerts.threshold import Chance
+from driftwatch.engine.alerts.tolerance import Tolerance
 from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import unclaimed_hits
+from driftwatch.engine.estimate.drift import DriftFilter, DriftMemory, Estimate, under_label_shift
+from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer
-from driftwatch.engine.estimate.window_estimate import Estimator
+from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimate
+from driftwatch.engine.reference.axes import Axes
 from driftwatch.engine.reference.backtest import backtest, reference_windows
+from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.errors import InputError
-from driftwatch.quantifiers.calibration import fit_calibration
+from driftwatch.errors import InputError, suggestion
+from driftwatch.quantifiers.calibration import Calibration, fit_calibration
 from driftwatch.quantifiers.catalog import fit_method
 from driftwatch.quantifiers.emq import FittedEMQ
+from driftwatch.quantifiers.fitted import Fitted
 
 
 class FittedReference:
     def __init__(self, reference: Reference, settings: Settings) -> None:
-        scores, labels = reference.scores, reference.labels
-        options = settings.method_options()
-        try:
-            quantifier = fit_method(
-                settings.quantifier, scores.T, labels, classes=reference.classes, **options
-            )
-            own = quantifier.calibration if isinstance(quantifier, FittedEMQ) else None
-            calibration = own or fit_calibration("bcts", scores.T, labels)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        labels = reference.labels
         self.baseline = reference.baseline
-        calibrated = calibration.apply(scores.T)
+        self.steady = Expectation.steady(self.baseline)
+        quantifier, calibration = _fit_quantifier(reference, settings)
+        calibrated = calibration.apply(reference.scores.T)
         unmixer = Unmixer(calibrated, labels, self.baseline)
         unmixing = unmixer.at_baseline
-        unmixed = unmixing.each(calibrated, unmixing.normalisers(calibrated))
-        top, confidence = top_class(scores)
-        self.backtest = backtest(reference_windows(reference.times, settings), unmixed, calibrated, labels)
-        drift_variance = self.backtest.miss if settings.assume == "any" else None
-        self.estimator = Estimator(quantifier, calibration, unmixer, self.baseline, drift_variance)
-        self.misfit = MisfitTest(top, confidence, labels, unmixed, unmixing)
-        self.rule = self._rule(reference, unmixed, settings)
-        self.unclaimed_hits = unclaimed_hits(calibrated, top, labels)
-        self.confidence_spread = float(confidence.std())
-        self.error_spread = float((top != labels).std())
+        normalisers = unmixing.normalisers(calibrated)
+        rows = ScoredRecords(*top_class(reference.scores), calibrated, unmixing.each(calibrated, normalisers))
+        residual = Residual(calibrated, rows.unmixed, labels)
+        self.estimator = Estimator(quantifier, calibration, unmixer, residual)
+
+        axes = Axes(unmixing.mean_posteriors(), unmixer.anchor)
+        windows = reference_windows(reference.times, settings)
+        posteriors = calibrated * normalisers * unmixing.weights[:, None] if windows else calibrated
+        self.backtest = backtest(windows, labels, rows.unmixed, posteriors, self.baseline, axes)
+        self.assumes_label_shift = settings.assume == "label-shift"
+        self._drift = DriftFilter(
+            axes, self.baseline, self.backtest, keeps_quantified=not self.estimator.is_default
+        )
+        self.misfit = MisfitTest(rows, labels, residual, windows)
+        self.rule = self._rule(reference, rows.unmixed, settings)
+        self.unclaimed_hits = unclaimed_hits(calibrated, rows.top, labels)
+        self.confidence_spread = float(rows.confidence.std())
+        self.error_spread = float((rows.top != labels).std())
+
+    @property
+    def too_wild(self) -> Ints:
+        """The classes that swing so far in a dated reference that an incident may pass unseen."""
+        return self.rule.tolerance.too_wild(self.baseline, np.zeros(len(self.baseline)))
+
+    def estimate(self, memory: DriftMemory, window: WindowEstimate, expected: Expectation) -> Estimate:
+        return under_label_shift(window) if self.assumes_label_shift else self._drift.update(memory, window, expected)
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
         unmixer, labels = self.estimator.unmixer, reference.labels
         unmixing, anchor = unmixer.at_baseline, unmixer.anchor
-        variance = unmixing.within.dot(anchor) + anchor * (1 - anchor).clip(anchor.min())
+        tolerance = Tolerance(settings.tolerance, anchor, self.backtest)
+        variance = unmixing.within.dot(self.baseline) + tolerance.slope(self.baseline)
         centred = unmixed - self.baseline[:, None]
         skew = (centred * centred * centred).dot(unmixing.weights[labels]) / len(labels) / variance**1.5
         if reference.sampled_rows:
             rows = np.full(len(anchor), float(reference.sampled_rows))
         else:  # the shares are given, so only the error within each class is left
             rows = variance / unmixing.reference_error.dot(anchor**2)
-        if settings.tolerance is None:
-            swing = self.backtest.swing
-            tolerance = np.maximum(
-                np.minimum(0.05, np.minimum(anchor, 1 - anchor) / 4), 2 * np.sqrt(swing)
-            ).clip(max=1)
-        else:  # the user has said what is worth an alert
-            swing, tolerance = np.zeros(len(anchor)), np.full(len(anchor), settings.tolerance)
-        return ShiftRule(variance, skew, rows, swing, tolerance, settings.false_alarm_rate)
+        limits = tolerance.limits(self.baseline, *np.zeros((2, len(anchor))))
+        chance = Chance(variance, skew, rows, limits.swing, limits.tolerance, settings.false_alarm_rate)
+        return ShiftRule(chance, tolerance, unmixing.within, _alert_on(settings.alert_on, reference.classes))
+
+
+def _fit_quantifier(reference: Reference, settings: Settings) -> tuple[Fitted, Calibration]:
+    scores, labels, options = reference.scores.T, reference.labels, settings.method_options()
+    try:
+        quantifier = fit_method(settings.quantifier, scores, labels, classes=reference.classes, **options)
+        own = quantifier.calibration if isinstance(quantifier, FittedEMQ) else None
+        return quantifier, own or fit_calibration("bcts", scores, labels)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _alert_on(ways: Mapping[str, str] | None, classes: list[str]) -> list[str]:
+    if ways is None:
+        return ["both"] * len(classes)
+    for name in ways.keys() - set(classes):
+        raise InputError(f"alert_on names {name!r}, which is not a class{suggestion(name, classes)}")
+    return [ways.get(name, "neither") for name in classes]

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from driftwatch import limits
-from driftwatch.engine.alerts.shift import HORIZONS
+from driftwatch.engine.alerts.threshold import HORIZONS
 from driftwatch.engine.estimate.interval import score_interval
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference.backtest import reference_windows
@@ -85,9 +85,8 @@ def _typical_window(reference: Reference, settings: Settings) -> int:
 
 
 def _by_class(reference: Reference, whole: FittedReference, window: int) -> dict[str, ClassFindings]:
-    baseline, unmixing, rule = whole.baseline, whole.estimator.unmixer.at_baseline, whole.rule
-    drift = whole.estimator.drift_variance
-    doubt = unmixing.noise(baseline, window) + (0 if drift is None else drift)
+    baseline, unmixing, rule = whole.baseline, whole.estimator.unmixer.at_baseline, whole.rule.chance
+    doubt = unmixing.noise(baseline, window) + (0 if whole.assumes_label_shift else whole.backtest.miss)
     lower, upper = score_interval(baseline, doubt, window)
     detectable = rule.detectable(window)
     # Longer horizons gain less and less: take the first that is within a tenth of the best.
@@ -118,7 +117,7 @@ def _best_quantifier(errors: dict[str, float | None], current: str) -> str:
 
 def _sufficient_window(whole: FittedReference, window: int) -> int:
     """The user's window if it shows twice the tolerance in time, else the least that does or nearly can."""
-    rule, row = whole.rule, HORIZONS.tolist().index(_PATIENCE)
+    rule, row = whole.rule.chance, HORIZONS.tolist().index(_PATIENCE)
     sizes = [
         window,
         *(size for size in _WINDOWS if window < size <= limits.window_records(len(rule.variance))),

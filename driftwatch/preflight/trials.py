@@ -92,7 +92,7 @@ def errors_under_shift(
                 estimator = FittedReference(
                     fitted, settings.model_copy(update={"quantifier": name, "quantifier_options": options})
                 ).estimator
-                misses = [estimator.estimate(each.scores, None).shares - each.baseline for each in windows]
+                misses = [estimator.read(each.scores, None)[0].quantified - each.baseline for each in windows]
             errors[name] = float(np.abs(misses).mean())
         except InputError:
             errors[name] = None

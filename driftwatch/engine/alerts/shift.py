@@ -1,165 +1,174 @@
-"""The shift rule: when a class's share has left its baseline, and when it is back.
+"""The shift rule: when a class's share has left what is expected, and when it is back.
 
-It reads only the unmixed statistic s, less the baseline, so it does not depend on the quantifier.
+A class alerts if, over the last h windows for some horizon h, both hold:
+
+- the mean of the unmixed statistic s is further from what is expected than chance allows (`Chance`);
+- the estimate, which takes drift out, is further from it than the bar (`Tolerance`).
+
+It clears by a CUSUM (Page, 1954) in favour of what is expected, or at once on a window that is plainly back.
+Neither test depends on the quantifier that the user chose.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
-from scipy.special import ndtr, ndtri
 
-from driftwatch.arrays import Floats
-from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
+from driftwatch.arrays import Floats, Ints
+from driftwatch.engine.alerts.threshold import HANDICAPS, HORIZONS, Chance
+from driftwatch.engine.alerts.tolerance import Limits, SwingMemory, Tolerance
+from driftwatch.engine.estimate.drift import Estimate
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, WindowEstimate
+from driftwatch.engine.reference.expectation import Expectation
 
-HORIZONS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64])  # windows
 _MEMORY = int(HORIZONS[-1])
 _SUMS = (np.arange(_MEMORY) < HORIZONS[:, None]).astype(float)
-# Alerting windows for each test that passes its threshold by chance, fitted by simulation. A horizon
-# costs as much as it adds to the one before, and more once the reference's own error makes alerts last.
-_COSTS, _COST_OF_LONG = 1.4 * (np.diff(HORIZONS, prepend=0) / HORIZONS)[:, None], 1.2
-# Added to the threshold, so that a horizon of h windows gets about 1/sqrt(h) of the false alarms that
-# one window gets: it is on short horizons that a window's delay matters.
-_HANDICAPS = np.log(HORIZONS)[:, None] / 8
+# Sums over a window's records. The first three are of s less what is expected, scaled to the variance
+# that s has at the baseline. Then come the estimate less the expected share, and the bar.
+_RECORDS, _TOTAL, _SQUARES, _DEPARTURE, _BAR = range(5)
 # The reference's own error never averages out, so a test against it alone must pass by this much more.
 _PERSISTENCE_MARGIN = 0.8
-_TO_CLEAR, _TO_CLEAR_IF_MARGINAL = 7.5, 0.6  # log odds in favour of the baseline
-_HYSTERESIS = 0.75  # of the tolerance
+_TO_CLEAR, _TO_CLEAR_IF_MARGINAL = 7.5, 0.6  # log odds in favour of what is expected
+_HYSTERESIS = 0.75  # of the bar
+KEEP = 0.9
+_PLAINLY = 3.5  # standard errors under an alert's level: by chance, once in 4,000 windows
 
 
 class Alert(Struct):
     direction: int
     windows: int  # that it rests on
-    clearing: float  # CUSUM in favour of the baseline
+    clearing: float  # the CUSUM
     confirmed: bool = False
 
 
 class Evidence(Struct):
-    """What the rule remembers of one stream. Each first axis is count, sum and sum of squares."""
+    """What the rule remembers of one stream."""
 
-    recent: Floats  # (3, windows, classes), newest first
-    quiet: Floats  # (3, classes): older windows, in which nothing alerted
+    recent: Floats  # (sums, windows, classes), newest first
+    quiet: Floats  # (the first three sums, classes): older windows, in which nothing alerted
+    swings: SwingMemory | None = None
     alerts: dict[int, Alert] = {}  # by class
     unjudged: int = 0  # records since the last judged window
 
     @classmethod
     def fresh(cls, classes: int) -> Self:
-        return cls(np.zeros((3, _MEMORY, classes)), np.zeros((3, classes)))
+        return cls(np.zeros((5, _MEMORY, classes)), np.zeros((3, classes)))
 
     def level(self, k: int) -> float:
-        """How far the class's share is from the baseline, over the windows of its alert."""
-        count, total, _ = self.recent[:, : self.alerts[k].windows, k].sum(axis=1)
-        return float(total / count)
+        """How far the class's share is from what was expected, over the windows of its alert."""
+        sums = self.of_alert(k)
+        return sums[_DEPARTURE] / sums[_RECORDS]
+
+    def of_alert(self, k: int) -> list[float]:
+        return self.recent[:, : self.alerts[k].windows, k].sum(axis=1).tolist()
 
 
-@dataclass(frozen=True, eq=False)
-class ShiftRule:
-    variance: Floats  # of s in baseline traffic
-    skew: Floats
-    reference_rows: Floats  # how many records the baseline is as exact as
-    swing: Floats  # variance between ordinary windows
+class Verdict(NamedTuple):
+    judged: bool  # false if there were too few new records to judge by
     tolerance: Floats
-    false_alarm_rate: float
+    too_wild: Ints  # classes
 
-    def update(self, evidence: Evidence, count: int, total: Floats, squares: Floats) -> bool:
-        """Add a window. False if there are too few new records to judge by."""
+
+class ShiftRule:
+    def __init__(
+        self, chance: Chance, tolerance: Tolerance, within: Floats, ways: list[str]
+    ) -> None:
+        """`within[j, k]` is the variance of s[j] among records of class k. `ways` are those of `alert_on`."""
+        self.chance, self.tolerance, self._within = chance, tolerance, within
+        self.alerts_up, self.alerts_down = np.isin(ways, ["up", "both"]), np.isin(ways, ["down", "both"])
+
+    def update(
+        self, evidence: Evidence, window: WindowEstimate, estimate: Estimate, expected: Expectation
+    ) -> Verdict:
+        records = window.records
+        swings = evidence.swings = evidence.swings or SwingMemory.fresh(len(expected.shares))
+        slope = self.tolerance.slope(expected.shares)
+        limits = self.tolerance.limits(
+            expected.shares, swings.swing * estimate.label_part**0.5, estimate.drift_variance
+        )
+        variance = self._within.dot(expected.shares) + slope
+        scale = np.sqrt(self.chance.variance / variance)
+        departure = window.unmixed_mean - expected.unmixed
+        spread = window.unmixed_square - window.unmixed_mean * window.unmixed_mean
+        scaled = departure * scale
+
         recent = evidence.recent
         for k in evidence.alerts:
             recent[:, -1, k] = 0
-        evidence.quiet += recent[:, -1]
+        evidence.quiet += recent[:_DEPARTURE, -1]
         recent[:, 1:] = recent[:, :-1]
-        recent[0, 0], recent[1, 0], recent[2, 0] = count, total, squares
-        for k, alert in list(evidence.alerts.items()):
-            self._follow_alert(evidence, k, alert, count)
-        evidence.unjudged += count
-        if evidence.unjudged < FEWEST_RECORDS:
-            return False
-        evidence.unjudged = 0
-        self._raise_alerts(evidence, count)
-        return True
+        recent[_RECORDS, 0] = 1
+        squares = spread * scale * scale + scaled * scaled
+        recent[_TOTAL:, 0] = scaled, squares, estimate.alerting - expected.shares, limits.bar
+        recent[:, 0] *= records
+        for k in list(evidence.alerts):
+            self._follow_alert(evidence, k, float(variance[k]), float(scale[k]), estimate.drifting)
 
-    def _raise_alerts(self, evidence: Evidence, count: int) -> None:
+        evidence.unjudged += records
+        if judged := evidence.unjudged >= FEWEST_RECORDS:
+            evidence.unjudged = 0
+            self._raise_alerts(evidence, records, limits, scale, expected.variance, estimate.drifting)
+            swings.add(departure / slope, np.maximum(spread, variance) / (records * slope * slope))
+        return Verdict(judged, limits.tolerance, self.tolerance.too_wild(expected.shares, swings.swing))
+
+    def _raise_alerts(
+        self, evidence: Evidence, records: int, limits: Limits, scale: Floats, doubt: Floats, drifting: float
+    ) -> None:
         sums = _SUMS @ evidence.recent
-        counts, totals, squares = sums
-        means = totals / counts
-        candidates = np.abs(means) > self.tolerance
+        counts, totals, squares, departures, bars = sums
+        sizes = np.abs(departures)
+        # Drift does not average out over windows as sampling does, so there the latest must pass by itself.
+        candidates = (sizes > bars) & (sizes[0] > drifting * bars[0])
         for k in evidence.alerts:
             candidates[:, k] = False
         if not np.count_nonzero(candidates):
             return
+        side = np.sign(departures)
         # What is already over is no news: the latest window must lean the same way.
-        candidates &= (counts >= FEWEST_RECORDS) & (means * means[0] > 0)
+        candidates &= (counts >= FEWEST_RECORDS) & (side == side[0])
+        candidates &= np.where(side[0] > 0, self.alerts_up, self.alerts_down)
         # Two comparisons. The reference alone sees a shift that was there from the start; with the
         # stream's earlier quiet records, the test is no longer limited by the reference's size.
-        earlier = np.zeros((3, 2, *means.shape))
-        earlier[:, 1] = (evidence.quiet + sums[:, -1])[:, None] - sums
-        rows = earlier[0] + self.reference_rows
+        chance, earlier = self.chance, np.zeros((3, 2, *counts.shape))
+        earlier[:, 1] = (evidence.quiet + sums[:_DEPARTURE, -1])[:, None] - sums[:_DEPARTURE]
+        rows = earlier[_RECORDS] + chance.reference_rows
         pooled = rows + counts
-        pooled_squares = earlier[2] + squares + self.reference_rows * self.variance
-        variance = pooled_squares / pooled - ((earlier[1] + totals) / pooled) ** 2
+        pooled_squares = earlier[_SQUARES] + squares + chance.reference_rows * chance.variance
+        variance = pooled_squares / pooled - ((earlier[_TOTAL] + totals) / pooled) ** 2
         sampling = np.maximum(variance, 1e-12) * (1 / counts + 1 / rows)
-        side = np.sign(means)
-        z = side * (means - earlier[1] / rows) / np.sqrt(sampling + self.swing / HORIZONS[:, None])
+        ordinary = (limits.swing / HORIZONS[:, None] + doubt) * (scale * scale)
+        z = side * (totals / counts - earlier[_TOTAL] / rows) / np.sqrt(sampling + ordinary)
         # A rare class has a long upper tail, which would otherwise pass for a shift (Cornish-Fisher).
-        skew = side * self.skew * (rows - counts) / np.sqrt(pooled * rows * counts)
-        threshold = self.threshold(count)
-        z -= _HANDICAPS
+        skew = side * (chance.skew * scale) * (rows - counts) / np.sqrt(pooled * rows * counts)
+        threshold = chance.threshold(records)
+        z -= HANDICAPS
         z[0] -= _PERSISTENCE_MARGIN
         margins = (z - np.maximum(skew, 0) * ((threshold**2 - 1) / 6)).max(axis=0) * candidates
         for k in np.flatnonzero(margins.max(axis=0) > threshold).tolist():
             best = margins[:, k].argmax()
-            windows = int(np.count_nonzero(evidence.recent[0, : HORIZONS[best], k]))
+            windows = int(np.count_nonzero(evidence.recent[_RECORDS, : HORIZONS[best], k]))
             # An alert that barely passed starts nearly cleared, which keeps false ones short.
             to_clear = _TO_CLEAR_IF_MARGINAL + max(0, margins[best, k] - threshold - 0.5) * threshold
             evidence.alerts[k] = Alert(int(side[best, k]), windows, max(0.0, float(_TO_CLEAR - to_clear)))
 
-    def _follow_alert(self, evidence: Evidence, k: int, alert: Alert, count: int) -> None:
+    def _follow_alert(self, evidence: Evidence, k: int, variance: float, scale: float, drifting: float) -> None:
+        """`variance` is that of one record's s, at the expected shares."""
+        alert = evidence.alerts[k]
         alert.windows = min(alert.windows + 1, _MEMORY)
         alert.confirmed |= alert.clearing == 0
-        level = alert.direction * evidence.level(k)
-        latest = alert.direction * evidence.recent[1, 0, k] / count
-        variance = self.variance[k] / count
-        negligible = _HYSTERESIS * self.tolerance[k]
-        # A window nearer to the baseline than this speaks for clearing. It is not always half the
+        count, total, squares, departure, bar = evidence.of_alert(k)
+        records, _, _, latest, latest_bar = evidence.recent[:, 0, k].tolist()
+        level, latest = alert.direction * departure / count, alert.direction * latest / records
+        noise, negligible = variance / records, _HYSTERESIS * latest_bar / records
+        # A window nearer to what is expected than this speaks for clearing. It is not always half the
         # level, or a shift that merely eased would clear and then alert again.
-        divide = min(level / 2, max(negligible - self.swing[k] ** 0.5, variance**0.5))
-        alert.clearing = max(0.0, float(alert.clearing + 2 * divide * (divide - latest) / variance))
-        is_reversed = latest < -max(self.tolerance[k], 3 * variance**0.5)
-        if alert.clearing > _TO_CLEAR or level < negligible or is_reversed:
+        divide = min(level / 2, max(negligible, noise**0.5))
+        alert.clearing = max(0.0, alert.clearing + 2 * divide * (divide - latest) / noise)
+        noise_in_alert = max(noise, (squares / count - (total / count) ** 2) / (scale * scale * records))
+        is_back = latest < min(max(negligible, noise**0.5), level - _PLAINLY * noise_in_alert**0.5)
+        is_back |= drifting > 0.5 and latest < KEEP * drifting * latest_bar / records
+        is_wanted = (self.alerts_up if alert.direction > 0 else self.alerts_down)[k]
+        if alert.clearing > _TO_CLEAR or level < _HYSTERESIS * bar / count or is_back or not is_wanted:
             del evidence.alerts[k]
-            if alert.confirmed or is_reversed:  # otherwise it may yet prove true, and keeps its windows
+            if alert.confirmed or is_back:  # otherwise it may yet prove true, and keeps its windows
                 evidence.recent[:, 1:, k] = 0
-
-    def standard_errors(self, window: int) -> Floats:
-        """Of the mean over each horizon, against the reference: (horizons, classes)."""
-        between = (self.variance / window + self.swing) / HORIZONS[:, None]
-        return np.sqrt(between + self.variance / self.reference_rows)
-
-    def detectable(self, window: int) -> Floats:
-        """About the least change that alerts more often than not, over each horizon."""
-        threshold = self.threshold(window)
-        tail = np.abs(self.skew) / np.sqrt(window * HORIZONS[:, None]) * ((threshold**2 - 1) / 6)
-        return np.maximum(self.tolerance, (threshold + _HANDICAPS + tail) * self.standard_errors(window))
-
-    def threshold(self, window: int) -> float:
-        rounding = max(0, window.bit_length() - 3)  # so that windows of any size share a few thresholds
-        return _threshold(self, window >> rounding << rounding)
-
-
-@lru_cache(4096)
-def _threshold(rule: ShiftRule, window: int) -> float:
-    """The z that spends the false-alarm rate. A test that the tolerance already guards costs less of it."""
-    records = window * HORIZONS[:, None]
-    guards = rule.tolerance / rule.standard_errors(window)
-    length = records / (records + rule.reference_rows)
-    costs = _COSTS + _COST_OF_LONG * length**2
-    skew = np.abs(rule.skew * (1 - 2 * length)) / np.sqrt(records * (1 - length))
-    low, high = -float(ndtri(rule.false_alarm_rate / 2)), 10.0
-    while high - low > 0.005:
-        z = (low + high) / 2
-        tail, bar = skew * ((z * z - 1) / 6), z + _HANDICAPS
-        passing = ndtr(-np.maximum(guards - tail, bar)) + ndtr(-np.maximum(guards, bar) - tail)
-        low, high = (z, high) if (costs * passing).sum() > rule.false_alarm_rate else (low, z)
-    return high

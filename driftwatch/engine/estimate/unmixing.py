@@ -29,6 +29,10 @@ class UnmixingMap:
     def normalisers(self, calibrated: Floats) -> Floats:
         return 1 / self.weights.dot(calibrated)
 
+    def mean_posteriors(self) -> Floats:
+        """M."""
+        return np.linalg.inv(self.matrix / self.weights).astype(float)
+
     def noise(self, shares: Floats, records: int) -> Floats:
         """The variance of the mean of s around a window's true shares, the reference's own error included."""
         return self.within.dot(shares) / records + self.reference_error.dot(shares * shares)

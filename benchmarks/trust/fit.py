@@ -1,0 +1,96 @@
+"""How the constants of the estimate and of the shift rule are fitted, and what that is worth on a new stream.
+
+Each constant is moved down and up by itself, which shows that the shipped values lie on a plateau. Then
+each stream is left out in turn, and is scored with the best of all those settings for the other streams.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from types import ModuleType
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.tables import print_header, print_row
+from benchmarks.trust.natural import SCORE_COLUMNS
+from benchmarks.trust.real_streams import Outcome, RealStream, Score, load_streams
+from benchmarks.trust.setup import Study
+from driftwatch.engine.alerts import tolerance
+from driftwatch.engine.alerts.shift import Evidence
+from driftwatch.engine.batch import Batch
+from driftwatch.engine.estimate import drift, incident
+from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.reference.reference import Reference
+from driftwatch.engine.settings import Settings
+
+CONSTANTS = {
+    incident: ("SURGE", "SIZE", "SURGE_STARTS", "SHIFT_STARTS"),
+    drift: ("MOST_DRIFT", "FIRST_SWING", "DRIFT_NOW", "SLOW_DRIFT", "SLOW_SHIFT", "LARGE_LEVEL", "LEAN"),
+    tolerance: ("SWINGS", "DOUBTS"),
+}
+STEP = 1.5
+PLANTINGS = 3
+Changes = dict[tuple[ModuleType, str], float]
+
+
+class Trial:
+    """A stream whose windows are read once, so that only what the constants govern is run again."""
+
+    def __init__(self, stream: RealStream, plantings: int = PLANTINGS) -> None:
+        rows = Batch(stream.reference.posteriors.T.copy(), stream.reference_times, stream.reference.labels)
+        self._reference = Reference.of(list(stream.reference.classes), rows, None, None)
+        self._settings = Settings(window=stream.window)
+        estimator = FittedReference(self._reference, self._settings).estimator
+        self._runs = []
+        for run in (stream, *map(stream.planted, range(100, 100 + plantings))):
+            count, classes = len(run.traffic.labels) // run.window, len(run.traffic.classes)
+            rows = np.arange(count * run.window).reshape(count, -1)
+            windows = [estimator.read(run.traffic.posteriors[each].T.copy(), None)[0] for each in rows]
+            self._runs.append((windows, np.eye(classes)[run.traffic.labels[rows]].mean(axis=1), run.incidents))
+
+    def score(self) -> Score:
+        natural, *planted = self._outcomes(FittedReference(self._reference, self._settings))
+        return Score.of(natural, planted)
+
+    def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
+        for windows, actual, incidents in self._runs:
+            memory, evidence = drift.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
+            shares, alerts = np.zeros((2, *actual.shape))
+            for at, window in enumerate(windows):
+                estimate = fitted.estimate(memory, window, fitted.steady)
+                fitted.rule.update(evidence, window, estimate, fitted.steady)
+                shares[at] = estimate.shares
+                for k, alert in evidence.alerts.items():
+                    alerts[at, k] = alert.direction
+            mean_score = np.array([window.mean_score for window in windows])
+            yield Outcome(actual, fitted.baseline, mean_score, shares, alerts, incidents)
+
+
+def scores_with(changes: Changes, trials: list[Trial]) -> list[Score]:
+    with ExitStack() as stack:
+        for (module, name), value in changes.items():
+            stack.enter_context(patch.object(module, name, value))
+        return [trial.score() for trial in trials]
+
+
+def loss(scores: list[Score]) -> float:
+    """Both errors count alike, and a point of wrong pages costs as much as three of missed incidents."""
+    mean = Score.mean(scores)
+    wrong_pages = (mean.wrong_pages + mean.wrong_pages_between_incidents) / 2
+    return float(np.log(mean.error * mean.incident_error) - mean.caught + 3 * wrong_pages)
+
+
+def constants(study: Study) -> None:
+    trials = [Trial(stream) for stream in load_streams(study.data)]
+    print_header("Each constant moved by itself", ["constant", "value", *SCORE_COLUMNS, "loss"])
+    tried = [scores_with({}, trials)]
+    print_row("as shipped", "", *Score.mean(tried[0]), loss(tried[0]))
+    for module, names in CONSTANTS.items():
+        for name in names:
+            for value in (getattr(module, name) / STEP, getattr(module, name) * STEP):
+                tried.append(scores_with({(module, name): value}, trials))
+                print_row(name, value, *Score.mean(tried[-1]), loss(tried[-1]))
+    left_out = [
+        min(tried, key=lambda scores, at=at: loss(scores[:at] + scores[at + 1 :]))[at] for at in range(len(trials))
+    ]
+    print_row("each stream left out", "", *Score.mean(left_out), loss(left_out))

@@ -1,0 +1,49 @@
+"""How much of an abrupt move is an incident: the posterior mean under a mixture of Gaussian priors.
+
+The move r, on the `Axes`, is ordinary noise of a known variance, plus one of: nothing; a surge of class
+k, which is a N(μ, τ²) step along that class's direction; or any shift, N(0, τ²) on every axis. The chance
+of each is carried to the next window, as in a hidden Markov model (Rabiner, 1989).
+
+The constants are fitted by `python -m benchmarks.trust fit`.
+"""
+
+from math import exp, log
+
+import numpy as np
+
+from driftwatch.arrays import Floats
+from driftwatch.engine.reference.axes import Axes
+
+SURGE = 0.3  # μ: a class of 20% gains 12 points
+SIZE = 0.5  # τ
+# The chances that a surge, or any shift, starts. They are far above how often incidents happen, since
+# under-reading one costs a user more than over-reading a swing.
+SURGE_STARTS, SHIFT_STARTS = 0.3, 0.06
+LASTS = 0.9  # the chance that an incident goes on into the next window
+
+
+class Incidents:
+    def __init__(self, axes: Axes, baseline: Floats) -> None:
+        towards = axes.from_classes.T - axes.from_classes.dot(baseline)
+        self._directions = towards / np.linalg.norm(towards, axis=1, keepdims=True)  # (classes, axes)
+        self._squares = self._directions**2
+        self._starts = np.append(np.full(len(baseline), SURGE_STARTS / len(baseline)), SHIFT_STARTS)
+
+    def read(self, move: Floats, variance: Floats, before: Floats) -> tuple[Floats, Floats]:
+        """The incident's part of the move, and the chance of each surge and, last, of any shift."""
+        prior_precision, precision = SIZE**-2, 1 / variance
+        weighted = move * precision
+        pulls = self._directions.dot(weighted) + SURGE * prior_precision
+        precisions = self._squares.dot(precision) + prior_precision
+        surges = pulls / precisions
+        kept = prior_precision / (precision + prior_precision)
+        shift = move - kept * move
+
+        odds = np.empty(len(before))  # twice the log likelihood ratio against no incident
+        odds[:-1] = pulls * surges - np.log(precisions) + (log(prior_precision) - SURGE**2 * prior_precision)
+        odds[-1] = weighted.dot(shift) + sum(np.log(kept).tolist())
+        free = 1 - LASTS * sum(before.tolist())
+        top = max(0.0, *odds.tolist())
+        chances = np.exp((odds - top) / 2) * (free * self._starts + LASTS * before)
+        chances /= sum(chances.tolist()) + free * (1 - SURGE_STARTS - SHIFT_STARTS) * exp(-top / 2)
+        return (chances[:-1] * surges).dot(self._directions) + chances[-1] * shift, chances
