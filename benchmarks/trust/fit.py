@@ -46,7 +46,9 @@ class Trial:
             count, classes = len(run.traffic.labels) // run.window, len(run.traffic.classes)
             rows = np.arange(count * run.window).reshape(count, -1)
             windows = [estimator.read(run.traffic.posteriors[each].T.copy(), None)[0] for each in rows]
-            self._runs.append((windows, np.eye(classes)[run.traffic.labels[rows]].mean(axis=1), run.incidents))
+            self._runs.append(
+                (windows, np.eye(classes)[run.traffic.labels[rows]].mean(axis=1), run.incidents)
+            )
 
     def score(self) -> Score:
         natural, *planted = self._outcomes(FittedReference(self._reference, self._settings))
@@ -91,6 +93,7 @@ def constants(study: Study) -> None:
                 tried.append(scores_with({(module, name): value}, trials))
                 print_row(name, value, *Score.mean(tried[-1]), loss(tried[-1]))
     left_out = [
-        min(tried, key=lambda scores, at=at: loss(scores[:at] + scores[at + 1 :]))[at] for at in range(len(trials))
+        min(tried, key=lambda scores, at=at: loss(scores[:at] + scores[at + 1 :]))[at]
+        for at in range(len(trials))
     ]
     print_row("each stream left out", "", *Score.mean(left_out), loss(left_out))

@@ -46,7 +46,9 @@ def real_streams(study: Study) -> None:
         readings = outcome.baseline, outcome.mean_score, matrix(own, "quantified"), outcome.shares
         shares = outcome.alerts.any(axis=1), flagged, held, held | flagged[:, None], upper - lower
         wild = np.mean([bool(report["too_wild"]) for report in own])
-        table.append([*map(outcome.error, readings), *map(np.mean, shares), matrix(own, "tolerance").max(), wild])
+        table.append(
+            [*map(outcome.error, readings), *map(np.mean, shares), matrix(own, "tolerance").max(), wild]
+        )
         print_row(stream.name, *table[-1])
     print_row("mean", *np.mean(table, axis=0))
 
@@ -58,9 +60,13 @@ def undated(study: Study) -> None:
 
 
 def storm(_: Study) -> None:
-    tables = [pq.read_table(files("driftwatch") / f"demo_data/{part}.parquet") for part in ("reference", "stream")]
+    tables = [
+        pq.read_table(files("driftwatch") / f"demo_data/{part}.parquet") for part in ("reference", "stream")
+    ]
     stream = RealStream.of("demo", *tables, window=1000)
-    print_header("The demo's storm: flights on time", ["window ends", "actual", "prevalence", "shifted", "misfit"])
+    print_header(
+        "The demo's storm: flights on time", ["window ends", "actual", "prevalence", "shifted", "misfit"]
+    )
     on_time = str(stream.reference.classes.index("on_time"))
     reports = stream.reports()
     first = next(report["window"] for report in reports if report["end"] >= _STORM)

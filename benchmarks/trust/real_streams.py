@@ -49,7 +49,9 @@ class RealStream:
 
     @classmethod
     def of(cls, name: str, reference: pa.Table, traffic: pa.Table, window: int) -> Self:
-        return cls(name, window, pool_of(name, reference), _times(reference), pool_of(name, traffic), _times(traffic))
+        return cls(
+            name, window, pool_of(name, reference), _times(reference), pool_of(name, traffic), _times(traffic)
+        )
 
     def undated(self) -> Self:
         return replace(self, reference_times=None)
@@ -65,7 +67,7 @@ class RealStream:
         return self.monitor(**settings).update(rows.posteriors, timestamps=self.times, labels=rows.labels)
 
     def planted(self, seed: int) -> Self:
-        """An incident redraws each of its windows from that one and its neighbours, so it sits on the drift."""
+        """An incident redraws each window from that one and its neighbours, so it sits on the drift."""
         rng, labels, size = np.random.default_rng(seed), self.traffic.labels, self.window
         rows, incidents = np.arange(len(labels)), []
         for first in range(FIRST, len(labels) // size - LENGTH, EVERY):
@@ -154,7 +156,8 @@ class Score(NamedTuple):
         caught = [hit for each in planted for hit in each.caught()]
         return cls(
             natural.error(natural.shares) / natural.error(natural.mean_score),
-            sum(each.error(each.shares) for each in planted) / sum(each.error(each.mean_score) for each in planted),
+            sum(each.error(each.shares) for each in planted)
+            / sum(each.error(each.mean_score) for each in planted),
             float(np.mean(caught)) if caught else np.nan,
             natural.wrong_pages(),
             float(np.mean([each.wrong_pages() for each in planted])),
@@ -164,4 +167,6 @@ class Score(NamedTuple):
     def mean(cls, scores: list[Self]) -> Self:
         """Geometric for the ratios, and plain for the rates."""
         table = np.array(scores)
-        return cls(*np.exp(np.log(table[:, :2]).mean(axis=0)).tolist(), *np.nanmean(table[:, 2:], axis=0).tolist())
+        return cls(
+            *np.exp(np.log(table[:, :2]).mean(axis=0)).tolist(), *np.nanmean(table[:, 2:], axis=0).tolist()
+        )

@@ -19,6 +19,7 @@ _METAVARS = {
     "reference": "[VERSION=]FILE",
     "timezone": "ZONE",
     "window": "N|SPAN",
+    "alert_on": "CLASS=up|down|both,...",
     "baseline": "CLASS=SHARE,...",
     **dict.fromkeys(("segment_by", "version_by"), "FIELD"),
     "classes": "A,B,...",

@@ -61,7 +61,11 @@ class FittedReference:
         return self.rule.tolerance.too_wild(self.baseline, np.zeros(len(self.baseline)))
 
     def estimate(self, memory: DriftMemory, window: WindowEstimate, expected: Expectation) -> Estimate:
-        return under_label_shift(window) if self.assumes_label_shift else self._drift.update(memory, window, expected)
+        return (
+            under_label_shift(window)
+            if self.assumes_label_shift
+            else self._drift.update(memory, window, expected)
+        )
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
         unmixer, labels = self.estimator.unmixer, reference.labels

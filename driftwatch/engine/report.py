@@ -1,12 +1,13 @@
 """What is said about one closed window."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
     from driftwatch.arrays import Floats
 
 Shares = dict[str, float]
+MisfitCause = Literal["constant", "more_confident", "less_confident", "new_cluster", "other"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -26,15 +27,20 @@ class Report(TypedDict):
     prevalence: Shares
     lower: Shares
     upper: Shares
+    quantified: Shares
+    mean_score: Shares
     baseline: Shares
+    expected: Shares
     predicted: Shares
     actual: Shares | None
     shifted: list[str]
     misfit: bool
+    misfit_cause: MisfitCause | None
     evidence: dict[str, ClassEvidence]
     judged: bool
     late: bool
     tolerance: Shares
+    too_wild: list[str]
     accuracy: float
     precision: dict[str, float | None]
     recall: dict[str, float | None]

@@ -37,21 +37,30 @@ def duration(**field: Any) -> Any:
     return Field(validate_default=True, allow_inf_nan=False, **field)
 
 
-def _pairs(value: object) -> object:
+def _pairs(value: object, what: str = "share") -> object:
     if isinstance(value, dict):
         return {str(name): share for name, share in value.items()}
     if not isinstance(value, str):
         return value
     pairs = [pair.rpartition("=") for pair in value.split(",") if pair.strip()]
     if not all(name for name, _, _ in pairs):
-        raise ValueError("write it as class=share,class=share")
+        raise ValueError(f"write it as class={what},class={what}")
     return {name.strip(): share.strip() for name, _, share in pairs}
+
+
+def _ways(value: object) -> object:
+    pairs = _pairs(value, "up")
+    return {name: str(way).lower() for name, way in pairs.items()} if isinstance(pairs, dict) else pairs
 
 
 Duration = Annotated[float, BeforeValidator(seconds, json_schema_input_type=str | float)]
 Shares = Annotated[
     dict[str, Annotated[float, Field(gt=0, lt=1)]],
     BeforeValidator(_pairs, json_schema_input_type=str | dict[str, float]),
+]
+Ways = Annotated[
+    dict[str, Literal["up", "down", "both"]],
+    BeforeValidator(_ways, json_schema_input_type=str | dict[str, Literal["up", "down", "both"]]),
 ]
 
 
@@ -102,13 +111,19 @@ class Settings(Section):
         ge=0,
         lt=1,
         description="The least change in a class's share that is worth an alert. "
-        "Default: at most 0.05, less for rare classes, more where a dated reference swings.",
+        "Default: at most 0.05, less for rare classes, and up to 0.2 where shares ordinarily swing.",
+    )
+    alert_on: Ways | None = Field(
+        None,
+        description="class=up|down|both,... A class that is not named does not alert. "
+        "Default: every class, both ways.",
     )
     false_alarm_rate: float = Field(
         0.001, ge=1e-12, lt=1, description="Share of unshifted windows that may alert, over all classes."
     )
     assume: Literal["any", "label-shift"] = Field(
-        "any", description="label-shift gives the narrower interval that holds under that assumption alone."
+        "any",
+        description="label-shift reads every change as one of the classes' shares, with a narrower interval.",
     )
     sanity_check: bool = Field(
         True, description="Refuse scores that look misread: in another order, backwards, or sorted by size."

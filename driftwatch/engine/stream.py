@@ -14,6 +14,7 @@ from driftwatch.engine.alerts.misfit import MisfitState
 from driftwatch.engine.alerts.shift import Evidence
 from driftwatch.engine.batch import NO_LABEL, Batch, time_range
 from driftwatch.engine.estimate.accuracy import implied_accuracy
+from driftwatch.engine.estimate.drift import DriftMemory
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.scoring import Scores
@@ -32,6 +33,7 @@ class Memory(Struct):
     """What a stream has concluded. It holds only for one reference and one size of window."""
 
     evidence: Evidence
+    drift: DriftMemory | None = None
     misfit: MisfitState = field(default_factory=MisfitState)
     change_points: ChangeHistories = field(default_factory=ChangeHistories)
     labels: LabelMemory = field(default_factory=LabelMemory)
@@ -74,57 +76,69 @@ class Stream:
         self.labelled_windows = 0
         self.detectors = self._detectors()
         self._baseline = self._named(fitted.baseline)
-        self._tolerance = self._named(fitted.rule.tolerance)
 
     def judge(self, records: Batch, now: float) -> Judged:
         state, memory, fitted = self.state, self.state.memory, self.fitted
-        estimate = fitted.estimator.estimate(records.scores, memory.warm_start)
-        judged = fitted.rule.update(
-            memory.evidence, estimate.records, estimate.departure, estimate.departure_squares
-        )
-        if judged:
-            memory.misfit.update(fitted.misfit.p_value(estimate))
-        shares, lower, upper = memory.labels.correction.apply(fitted.baseline, estimate)
-        readings = [fitted.baseline, estimate.mean_posterior, estimate.shares, estimate.predicted, shares]
+        expected = fitted.steady
+        window, scored = fitted.estimator.read(records.scores, memory.warm_start)
+        memory.drift = memory.drift or DriftMemory.fresh(len(expected.shares))
+        estimate = fitted.estimate(memory.drift, window, expected)
+        verdict = fitted.rule.update(memory.evidence, window, estimate, expected)
+        if verdict.judged:
+            memory.misfit.update(fitted.misfit.cause(window, scored))
+        shares, lower, upper = memory.labels.correction.apply(fitted.baseline, window, estimate)
+        readings = [
+            fitted.baseline,
+            window.mean_posterior,
+            window.quantified,
+            window.predicted,
+            shares,
+            window.mean_score,
+        ]
         unlabelled = LabelledWindow(
-            state.windows, estimate.records, np.array(readings), estimate.noise, np.zeros(len(shares), int)
+            state.windows, window.records, np.array(readings), window.noise, np.zeros(len(shares), int)
         )
-        with_own_labels = self._with_own_labels(unlabelled, records.labels, estimate.top)
-        hits = estimate.claimed_hits + fitted.unclaimed_hits.dot(shares)
+        with_own_labels = self._with_own_labels(unlabelled, records.labels, scored.top)
+        hits = window.claimed_hits + fitted.unclaimed_hits.dot(shares)
         times = time_range(records.times)
-        evidence = self._evidence()
+        evidence = self._evidence(expected.shares)
         report: Report = {
             "model": self.model.name,
             "segment": self.segment,
             "window": state.windows,
-            "records": estimate.records,
+            "records": window.records,
             "start": iso_time(times[0]) if times else None,
             "end": iso_time(times[1]) if times else None,
             "quantifier": self.model.quantifier,
             "prevalence": self._named(shares),
             "lower": self._named(np.minimum(np.maximum(lower, 0), shares)),
             "upper": self._named(np.maximum(np.minimum(upper, 1), shares)),
+            "quantified": self._named(window.quantified),
+            "mean_score": self._named(window.mean_score),
             "baseline": self._baseline.copy(),
-            "predicted": self._named(estimate.predicted),
+            "expected": self._named(expected.shares),
+            "predicted": self._named(window.predicted),
             "actual": self._score(with_own_labels) if with_own_labels else None,
             "shifted": list(evidence),
             "misfit": memory.misfit.is_flagged,
+            "misfit_cause": memory.misfit.cause if memory.misfit.is_flagged else None,
             "evidence": evidence,
-            "judged": judged,
+            "judged": verdict.judged,
             "late": False,
-            "tolerance": self._tolerance.copy(),
-            **implied_accuracy(self.model.classes, hits, estimate.predicted, shares, estimate.records),
+            "tolerance": self._named(verdict.tolerance),
+            "too_wild": [self.model.classes[k] for k in verdict.too_wild],
+            **implied_accuracy(self.model.classes, hits, window.predicted, shares, window.records),
             "weights": self._named(shares / self.model.training_shares),
         }
         if self.detectors:
-            self.detectors["confidence"].add(estimate.confidence)
+            self.detectors["confidence"].add(scored.confidence)
         if records.partitions is not None:
             state.partitions = set(records.partitions[np.diff(records.partitions, prepend=-1) != 0].tolist())
-        memory.warm_start = estimate.shares
+        memory.warm_start = window.quantified
         memory.latest = Latest(report, now, times[1] if times else None)
         state.windows += 1
-        self.windowed_records += estimate.records
-        return Judged(report, unlabelled, with_own_labels, estimate.top)
+        self.windowed_records += window.records
+        return Judged(report, unlabelled, with_own_labels, scored.top)
 
     def describe_late(self, records: Batch, now: float) -> Report:
         """The report of records that missed their own windows. They change nothing that is remembered."""
@@ -134,7 +148,14 @@ class Stream:
         self.state.windows += 1
         self.windowed_records += len(records)
         report = aside.judge(records, now).report
-        return report | {"late": True, "judged": False, "shifted": [], "evidence": {}, "misfit": False}
+        return report | {
+            "late": True,
+            "judged": False,
+            "shifted": [],
+            "evidence": {},
+            "misfit": False,
+            "misfit_cause": None,
+        }
 
     def await_labels(self, window: LabelledWindow, records_so_far: int) -> None:
         self.state.memory.labels.await_labels(window, records_so_far)
@@ -195,11 +216,11 @@ class Stream:
         self.labelled_windows += window.window not in scores.errors
         return scores.add(window, self.model.classes)
 
-    def _evidence(self) -> dict[str, ClassEvidence]:
+    def _evidence(self, expected: Floats) -> dict[str, ClassEvidence]:
         evidence = self.state.memory.evidence
         return {
             self.model.classes[k]: {
-                "share": min(1.0, max(0.0, float(self.fitted.baseline[k]) + evidence.level(k))),
+                "share": min(1.0, max(0.0, float(expected[k]) + evidence.level(k))),
                 "windows": alert.windows,
             }
             for k, alert in sorted(evidence.alerts.items())

@@ -19,7 +19,7 @@ _OWN_PART = 0.5
 
 def expected(report: Report) -> Shares:
     """Reports stored by 0.1 have only the baseline."""
-    return report.get("expected") or report["baseline"]  # type: ignore[return-value]
+    return report.get("expected") or report["baseline"]
 
 
 def _against(report: Report, name: str) -> str:

@@ -24,21 +24,32 @@ def _evidence(report: Report) -> ByClass:
     return report["prevalence"] | {name: each["share"] for name, each in report["evidence"].items()}
 
 
-def _shifted(report: Report) -> ByClass:
-    return dict.fromkeys(report["prevalence"], 0) | dict.fromkeys(report["shifted"], 1)
+def _flags(report: Report, classes: list[str]) -> ByClass:
+    return dict.fromkeys(report["prevalence"], 0) | dict.fromkeys(classes, 1)
 
 
 _OF_CLASS: dict[str, tuple[str, Callable[[Report], ByClass]]] = {
     "prevalence_ratio": ("Estimated true share of the class.", lambda report: report["prevalence"]),
     "prevalence_lower_ratio": ("Lower end of its 95% interval.", lambda report: report["lower"]),
     "prevalence_upper_ratio": ("Upper end of its 95% interval.", lambda report: report["upper"]),
+    "quantified_prevalence_ratio": (
+        "The quantifier's reading, which is right under label shift.",
+        lambda report: report.get("quantified") or dict.fromkeys(report["prevalence"]),  # 0.1 stored none
+    ),
     "predicted_prevalence_ratio": (
         "Share of records with this top class.",
         lambda report: report["predicted"],
     ),
     "baseline_prevalence_ratio": ("Share of the class in training.", lambda report: report["baseline"]),
     "tolerance_ratio": ("Least change of share that alerts.", lambda report: report["tolerance"]),
-    "shift_detected": ("1 while the share has left its baseline.", _shifted),
+    "too_wild": (
+        "1 if the class ordinarily swings so far that an incident may pass unseen.",
+        lambda report: _flags(report, report.get("too_wild", [])),
+    ),
+    "shift_detected": (
+        "1 while the share has left its baseline.",
+        lambda report: _flags(report, report["shifted"]),
+    ),
     "evidence_prevalence_ratio": ("Share over the windows that an alert rests on.", _evidence),
     "estimated_precision_ratio": ("Precision, estimated without labels.", lambda report: report["precision"]),
     "estimated_recall_ratio": ("Recall, estimated without labels.", lambda report: report["recall"]),
@@ -49,7 +60,7 @@ _OF_CLASS: dict[str, tuple[str, Callable[[Report], ByClass]]] = {
 }
 _OF_WINDOW: dict[str, tuple[str, Callable[[Report], float]]] = {
     "shift_distance_ratio": ("Total variation between the estimate and the baseline.", distance),
-    "misfit_detected": ("1 while the scores do not fit label shift.", lambda report: int(report["misfit"])),
+    "misfit_detected": ("1 while the estimate is likely to be wrong.", lambda report: int(report["misfit"])),
     "window_records": ("Records in the last window.", lambda report: report["records"]),
     "window_judged": ("0 if the last window was too small to judge.", lambda report: int(report["judged"])),
     "estimated_accuracy_ratio": ("Accuracy, estimated without labels.", lambda report: report["accuracy"]),

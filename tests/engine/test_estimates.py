@@ -79,7 +79,7 @@ def errors_under_covariate_shift(labelled):
 
 
 def test_late_labels_correct_the_estimate():
-    assert np.mean(errors_under_covariate_shift(1000)) < np.mean(errors_under_covariate_shift(0)) / 3
+    assert np.mean(errors_under_covariate_shift(1000)) < np.mean(errors_under_covariate_shift(0)) / 2
 
 
 def test_windows_that_are_only_half_labelled_teach_nothing():

@@ -6,7 +6,7 @@ window fails if either is beyond chance, large, and well beyond that of the refe
 """
 
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct

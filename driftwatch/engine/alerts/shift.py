@@ -70,9 +70,7 @@ class Verdict(NamedTuple):
 
 
 class ShiftRule:
-    def __init__(
-        self, chance: Chance, tolerance: Tolerance, within: Floats, ways: list[str]
-    ) -> None:
+    def __init__(self, chance: Chance, tolerance: Tolerance, within: Floats, ways: list[str]) -> None:
         """`within[j, k]` is the variance of s[j] among records of class k. `ways` are those of `alert_on`."""
         self.chance, self.tolerance, self._within = chance, tolerance, within
         self.alerts_up, self.alerts_down = np.isin(ways, ["up", "both"]), np.isin(ways, ["down", "both"])
@@ -151,7 +149,9 @@ class ShiftRule:
             to_clear = _TO_CLEAR_IF_MARGINAL + max(0, margins[best, k] - threshold - 0.5) * threshold
             evidence.alerts[k] = Alert(int(side[best, k]), windows, max(0.0, float(_TO_CLEAR - to_clear)))
 
-    def _follow_alert(self, evidence: Evidence, k: int, variance: float, scale: float, drifting: float) -> None:
+    def _follow_alert(
+        self, evidence: Evidence, k: int, variance: float, scale: float, drifting: float
+    ) -> None:
         """`variance` is that of one record's s, at the expected shares."""
         alert = evidence.alerts[k]
         alert.windows = min(alert.windows + 1, _MEMORY)

@@ -1,6 +1,6 @@
 """How far a class may move before that is worth an alert, from how far it ordinarily swings.
 
-    tolerance = max(min(0.05, min(e, 1 - e) / 4), min(0.2, SWINGS × the swing of the true share))
+    tolerance = max(min(0.05, min(e, 1 - e) / 4), min(0.2, SWINGS * the swing of the true share))
 
 where e is the expected share. A swing is a standard deviation between windows, beyond sampling, and is
 kept in log odds so that it follows e. It is the larger of a dated reference's and the stream's own. The
@@ -40,7 +40,10 @@ class SwingMemory(Struct):
     def add(self, departure: Floats, noise: Floats) -> None:
         """Both in log odds."""
         if self.windows:
-            self.jumps[:, (self.windows - 1) % _MEMORY] = (departure - self.latest[0]) ** 2, noise + self.latest[1]
+            self.jumps[:, (self.windows - 1) % _MEMORY] = (
+                (departure - self.latest[0]) ** 2,
+                noise + self.latest[1],
+            )
         if self.windows >= _FEWEST and self.windows % _EVERY == 0:
             count = min(self.windows, _MEMORY)
             jump, by_sampling = np.partition(self.jumps[:, :count], count // 2, axis=1)[:, count // 2] / 2

@@ -7,6 +7,7 @@ A new field with a default needs no step.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from msgspec import json, msgpack
 
 from driftwatch.engine.checkpoint.codec import Saved
@@ -58,7 +59,7 @@ def _stream_from_format_1(stream: Plain) -> Plain:
     old = stream["memory"]
     latest = {"report": old["latest"], "closed_at": old["closed_at"], "ended_at": old["ended_at"]}
     memory = {
-        "evidence": old["evidence"],
+        "evidence": _evidence_from_format_1(old["evidence"], old["latest"]),
         "misfit": old["misfit"],
         "change_points": {"confidence": old["confidence"], "errors": old["errors"]},
         "labels": {"awaiting": old["awaiting"], "learnt": old["taught"]},
@@ -72,6 +73,15 @@ def _stream_from_format_1(stream: Plain) -> Plain:
         "partitions": stream["lanes"],
         "memory": memory,
     }
+
+
+def _evidence_from_format_1(evidence: Plain, latest: Plain | None) -> Plain:
+    """It had no sums of the estimate, for which its statistic stands, nor of its fixed tolerance."""
+    kind, shape, data = evidence["recent"]
+    counts, totals, squares = np.frombuffer(data, kind).reshape(shape)
+    tolerance = list(latest["tolerance"].values()) if latest else 0
+    recent = np.array([counts, totals, squares, totals, counts * tolerance], kind)
+    return evidence | {"recent": [kind, recent.shape, recent.tobytes()]}
 
 
 _STEP_FROM: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}

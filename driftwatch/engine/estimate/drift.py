@@ -113,7 +113,10 @@ class DriftFilter:
         in_incident = min(1.0, sum(memory.incidents.tolist()))
         rest = move - incident
         gain = _learn_swing(
-            memory, window.records, in_incident, np.minimum(move * move * sensitivity, _OUTLIER * total) - chance
+            memory,
+            window.records,
+            in_incident,
+            np.minimum(move * move * sensitivity, _OUTLIER * total) - chance,
         )
         level = memory.level = memory.level + gain * rest
         slow_shift = (SLOW_SHIFT + LARGE_LEVEL * level.dot(level) / len(level)) / SLOW_DRIFT * sensitivity

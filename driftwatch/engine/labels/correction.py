@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri, stdtrit
 
 from driftwatch.arrays import Floats
+from driftwatch.engine.estimate.drift import Estimate
 from driftwatch.engine.estimate.interval import Z
 from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, WindowEstimate
@@ -43,18 +44,20 @@ class Correction:
         seen = readings[:, _QUANTIFIER]
         return weights, squares, seen.mean(axis=0), np.maximum(seen.var(axis=0), 1e-12)
 
-    def apply(self, baseline: Floats, estimate: WindowEstimate) -> tuple[Floats, Floats, Floats]:
+    def apply(
+        self, baseline: Floats, window: WindowEstimate, estimate: Estimate
+    ) -> tuple[Floats, Floats, Floats]:
         """The shares, and their lower and upper bounds."""
         if len(self.windows) < _FEWEST_TO_LEARN:
             return estimate.shares, estimate.lower, estimate.upper
         weights, squares, usual, variance = self._fit
-        blend = onto_simplex(weights @ np.array([baseline, estimate.mean_posterior, estimate.shares]))
+        blend = onto_simplex(weights @ np.array([baseline, window.mean_posterior, window.quantified]))
         # The fit uses up two windows. The interval without labels stands in for them.
         count, unlabelled = len(self.windows), ((estimate.upper - estimate.lower) / (2 * Z)) ** 2
         spread = (squares + 2 * unlabelled) / count * stdtrit(count, 0.975) ** 2
-        half = np.sqrt(spread + Z * Z * (blend * (1 - blend) + 1 / estimate.records) / estimate.records)
+        half = np.sqrt(spread + Z * Z * (blend * (1 - blend) + 1 / window.records) / window.records)
         # The lesson holds only among windows like the labelled ones, and fades out beyond them.
-        distance = np.sqrt(((estimate.shares - usual) ** 2 / variance).max())
+        distance = np.sqrt(((window.quantified - usual) ** 2 / variance).max())
         familiar = min(1.0, max(0.0, _STRANGE - distance))
         learnt = np.array([blend, blend - half, blend + half])
         shares, lower, upper = familiar * learnt + (1 - familiar) * np.array(

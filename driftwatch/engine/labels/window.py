@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from driftwatch.arrays import Floats, Ints
 
-METHODS = ("mlpe", "mean_posterior", "quantifier", "counting", "reported")
+METHODS = ("mlpe", "mean_posterior", "quantifier", "counting", "reported", "mean_score")
 NEARLY_ALL = 0.9  # labels that come only for some kinds of record would teach a bias
 _REMEMBERED = 50  # windows
 T = TypeVar("T")
