@@ -167,6 +167,7 @@ class ShiftRule:
         noise_in_alert = max(noise, (squares / count - (total / count) ** 2) / (scale * scale * records))
         is_back = latest < min(max(negligible, noise**0.5), level - _PLAINLY * noise_in_alert**0.5)
         is_back |= drifting > 0.5 and latest < KEEP * drifting * latest_bar / records
+        is_back |= max(level, latest) < negligible  # as when the tolerance has been raised
         is_wanted = (self.alerts_up if alert.direction > 0 else self.alerts_down)[k]
         if alert.clearing > _TO_CLEAR or level < _HYSTERESIS * bar / count or is_back or not is_wanted:
             del evidence.alerts[k]
