@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Set
 
+import numpy as np
 from msgspec import Struct, json
 from msgspec.structs import replace
 
@@ -64,7 +65,7 @@ class Engine:
                 f"with {len(reference.classes)} classes, a window holds at most {most:,} records"
             )
         block = (50 if settings.span else max(10, capacity // 16)) if change_points else None
-        facts = ModelFacts(model, reference.classes, settings.quantifier, reference.baseline, block)
+        facts = ModelFacts(model, reference.classes, settings.quantifier, reference.fingerprint, block)
         self.streams = Streams(facts, reference, settings)
         windower = TimeWindower if settings.span else Windower
         self._windower = windower(settings, capacity, self.streams.reference_segments)
@@ -107,6 +108,10 @@ class Engine:
         if segments is not None:
             for name in self._windower.segments.admit(segments):
                 self.streams.enrol(name)
+            numbers = np.array(
+                [self.streams.number_of(name) if name else -1 for name in segments.names], np.int32
+            )
+            batch = replace(batch, streams=numbers[segments.codes])
         return self._step(self._windower.add(batch, segments, now, arrival), now)
 
     def add_labels(self, ids: Ints, labels: Ints) -> Step:
@@ -160,6 +165,7 @@ class Engine:
         self._windower.restore(saved, same_window=before.window == basis.window)
         self.streams.restore(saved)
         if before.classes == basis.classes:
+            self._restore_expectations(saved, before, basis)
             self._join.restore(saved)
             return Step() if basis.continues(before) else self._start_afresh(before, basis, now)
         unreadable = self.open_records()[WHOLE]
@@ -167,6 +173,18 @@ class Engine:
         step = self._start_afresh(before, basis, now)
         step.drops = {"classes_changed": unreadable} if unreadable else {}
         return step
+
+    def _restore_expectations(self, saved: Saved, before: _Basis, basis: _Basis) -> None:
+        first, first_before = (next(iter(each.references.values())) for each in (basis, before))
+        self.streams.expectations.restore(
+            saved,
+            continues=continues(basis.references, before.references),
+            same_reference=first.matches(first_before),
+            same_segments=basis.segment_by == before.segment_by,
+        )
+        if not first.matches(first_before):  # another version now gives the baseline that they departed from
+            for stream in self.streams:
+                self.streams.to_change(stream.segment).state.memory.evidence.quiet[:] = 0
 
     def _start_afresh(self, before: _Basis, basis: _Basis, now: float) -> Step:
         segments = {stream.segment for stream in self.streams}
@@ -180,6 +198,7 @@ class Engine:
         for name in obsolete:
             self._windower.segments.remove(name)
             self.streams.remove(name)
+            self.streams.expectations.remove(name)
         return step
 
     def _basis(self) -> _Basis:
@@ -214,7 +233,7 @@ class Engine:
 
     def _await_labels(self, stream: Stream, judged: Judged, ids: Ints) -> list[Revision]:
         of_segment, window = stream.segment != WHOLE, judged.unlabelled
-        if (so_far := self._join.records_so_far(of_segment)) is None:
+        if window is None or (so_far := self._join.records_so_far(of_segment)) is None:
             return []
         window.expires = so_far + len(ids) + self._join.retention
         stream.await_labels(window, so_far)

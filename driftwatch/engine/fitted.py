@@ -14,7 +14,10 @@ from driftwatch.engine.estimate.accuracy import unclaimed_hits
 from driftwatch.engine.estimate.drift import DriftFilter, DriftMemory, Estimate, under_label_shift
 from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer
+from driftwatch.engine.estimate.weights import assumed_shares
 from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimate
+from driftwatch.engine.expected.cycle import Cycle
+from driftwatch.engine.expected.from_reference import cycle_of
 from driftwatch.engine.reference.axes import Axes
 from driftwatch.engine.reference.backtest import backtest, reference_windows
 from driftwatch.engine.reference.expectation import Expectation
@@ -28,9 +31,10 @@ from driftwatch.quantifiers.fitted import Fitted
 
 
 class FittedReference:
-    def __init__(self, reference: Reference, settings: Settings) -> None:
+    def __init__(self, reference: Reference, settings: Settings, cycle: Cycle | None = None) -> None:
+        """A segment starts from the `cycle` of the whole."""
         labels = reference.labels
-        self.baseline = reference.baseline
+        self.classes, self.baseline = reference.classes, reference.baseline
         self.steady = Expectation.steady(self.baseline)
         quantifier, calibration = _fit_quantifier(reference, settings)
         calibrated = calibration.apply(reference.scores.T)
@@ -41,10 +45,16 @@ class FittedReference:
         residual = Residual(calibrated, rows.unmixed, labels)
         self.estimator = Estimator(quantifier, calibration, unmixer, residual)
 
-        axes = Axes(unmixing.mean_posteriors(), unmixer.anchor)
+        self.within, self.mean_posteriors = unmixing.within, unmixing.mean_posteriors()
+        self.noise = self.within.dot(self.baseline)  # of one record's unmixed statistic, beyond its class's
+        self.reading_error = unmixing.reference_error.dot(self.baseline**2)
+        self.assumed_shares = assumed_shares(reference.scores, labels)
+        self.cycle, by_cycle = cycle_of(reference, rows.unmixed, self.noise, settings, cycle)
+
+        axes = Axes(self.mean_posteriors, unmixer.anchor)
         windows = reference_windows(reference.times, settings)
         posteriors = calibrated * normalisers * unmixing.weights[:, None] if windows else calibrated
-        self.backtest = backtest(windows, labels, rows.unmixed, posteriors, self.baseline, axes)
+        self.backtest = backtest(windows, labels, rows.unmixed, posteriors, self.baseline, axes, by_cycle)
         self.assumes_label_shift = settings.assume == "label-shift"
         self._drift = DriftFilter(
             axes, self.baseline, self.backtest, keeps_quantified=not self.estimator.is_default
@@ -71,7 +81,7 @@ class FittedReference:
         unmixer, labels = self.estimator.unmixer, reference.labels
         unmixing, anchor = unmixer.at_baseline, unmixer.anchor
         tolerance = Tolerance(settings.tolerance, anchor, self.backtest)
-        variance = unmixing.within.dot(self.baseline) + tolerance.slope(self.baseline)
+        variance = self.noise + tolerance.slope(self.baseline)
         centred = unmixed - self.baseline[:, None]
         skew = (centred * centred * centred).dot(unmixing.weights[labels]) / len(labels) / variance**1.5
         if reference.sampled_rows:

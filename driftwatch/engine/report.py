@@ -16,6 +16,27 @@ class ClassEvidence(TypedDict):
     windows: int
 
 
+class Since(TypedDict):
+    """The first window of a shift."""
+
+    window: int
+    start: str | None
+    first_window: bool  # it has been so for as long as this reference has been used
+
+
+class Accepted(TypedDict):
+    window: int  # the first that was compared with the accepted level
+    at: str | None  # the wall clock, where there is one
+
+
+class VersionReport(TypedDict):
+    records: int
+    known: bool
+    prevalence: Shares | None
+    misfit: bool
+    weights: Shares | None
+
+
 class Report(TypedDict):
     model: str
     segment: str
@@ -31,9 +52,12 @@ class Report(TypedDict):
     mean_score: Shares
     baseline: Shares
     expected: Shares
+    cycle: Literal["none", "day", "week"]
+    accepted: Accepted | None
     predicted: Shares
     actual: Shares | None
     shifted: list[str]
+    since: Since | None
     misfit: bool
     misfit_cause: MisfitCause | None
     evidence: dict[str, ClassEvidence]
@@ -45,10 +69,22 @@ class Report(TypedDict):
     precision: dict[str, float | None]
     recall: dict[str, float | None]
     weights: Shares
+    reference: str
+    versions: dict[str, VersionReport] | None
+    blind: bool
 
 
 def by_class(classes: list[str], values: "Floats") -> Shares:
     return dict(zip(classes, values.tolist(), strict=True))
+
+
+def without_estimate(report: Report) -> Report:
+    """For a window that nothing can be read from: the shares are those expected, and may be anything."""
+    expected = report["expected"]
+    report |= {"prevalence": expected.copy(), "quantified": expected.copy()}
+    report |= {"lower": dict.fromkeys(expected, 0.0), "upper": dict.fromkeys(expected, 1.0)}
+    report |= {"precision": dict.fromkeys(expected), "recall": dict.fromkeys(expected)}
+    return report | {"weights": dict.fromkeys(expected, 1.0)}
 
 
 def iso_time(seconds: float) -> str:

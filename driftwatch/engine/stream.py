@@ -11,16 +11,19 @@ from msgspec.structs import replace
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.change_points import ChangeDetector, ChangeHistories
 from driftwatch.engine.alerts.misfit import MisfitState
-from driftwatch.engine.alerts.shift import Evidence
-from driftwatch.engine.batch import NO_LABEL, Batch, time_range
+from driftwatch.engine.alerts.shift import Evidence, Verdict
+from driftwatch.engine.batch import NO_LABEL, Batch
 from driftwatch.engine.estimate.accuracy import implied_accuracy
-from driftwatch.engine.estimate.drift import DriftMemory
-from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.estimate.drift import DriftMemory, Estimate
+from driftwatch.engine.expected.expectations import Expectations
+from driftwatch.engine.expected.expected import Outlook
+from driftwatch.engine.expected.recent import Measured, RecentWindows
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.scoring import Scores
 from driftwatch.engine.labels.window import LabelledWindow
-from driftwatch.engine.report import ClassEvidence, Report, Shares, by_class, iso_time
+from driftwatch.engine.report import ClassEvidence, Report, Shares, by_class, iso_time, without_estimate
 from driftwatch.engine.step import Revision
+from driftwatch.engine.versions import Reading, VersionMemory, Versions
 
 
 class Latest(Struct):
@@ -34,6 +37,8 @@ class Memory(Struct):
 
     evidence: Evidence
     drift: DriftMemory | None = None
+    recent: RecentWindows = field(default_factory=RecentWindows)
+    versions: VersionMemory = field(default_factory=VersionMemory)
     misfit: MisfitState = field(default_factory=MisfitState)
     change_points: ChangeHistories = field(default_factory=ChangeHistories)
     labels: LabelMemory = field(default_factory=LabelMemory)
@@ -55,7 +60,7 @@ class ModelFacts(Struct, frozen=True):
     name: str
     classes: list[str]
     quantifier: str
-    training_shares: Floats
+    fingerprint: str
     change_block: int | None  # records to each value that ADWIN sees; None to look for no change points
 
     def fresh_memory(self) -> Memory:
@@ -64,28 +69,51 @@ class ModelFacts(Struct, frozen=True):
 
 class Judged(NamedTuple):
     report: Report
-    unlabelled: LabelledWindow
+    unlabelled: LabelledWindow | None  # None if it has no estimate for labels to correct
     with_own_labels: LabelledWindow | None  # if nearly all records came with theirs
     top: Ints
 
 
 class Stream:
-    def __init__(self, model: ModelFacts, segment: str, fitted: FittedReference, state: StreamState) -> None:
-        self.model, self.segment, self.fitted, self.state = model, segment, fitted, state
+    def __init__(
+        self,
+        model: ModelFacts,
+        segment: str,
+        versions: Versions,
+        expectations: Expectations,
+        state: StreamState,
+    ) -> None:
+        self.model, self.segment, self.state = model, segment, state
+        self.versions, self.fitted, self.expectations = versions, versions.first, expectations
         self.windowed_records = 0
+        self.estimated_records = np.zeros(len(model.classes))  # by class
         self.labelled_windows = 0
         self.detectors = self._detectors()
-        self._baseline = self._named(fitted.baseline)
+        self._baseline = self._named(self.fitted.baseline)
 
     def judge(self, records: Batch, now: float) -> Judged:
-        state, memory, fitted = self.state, self.state.memory, self.fitted
-        expected = fitted.steady
-        window, scored = fitted.estimator.read(records.scores, memory.warm_start)
-        memory.drift = memory.drift or DriftMemory.fresh(len(expected.shares))
-        estimate = fitted.estimate(memory.drift, window, expected)
-        verdict = fitted.rule.update(memory.evidence, window, estimate, expected)
-        if verdict.judged:
-            memory.misfit.update(fitted.misfit.cause(window, scored))
+        memory, outlook = self.state.memory, self.expectations.outlook(self.segment, records)
+        reading = self.versions.read(records, memory.versions, memory.warm_start)
+        if reading.is_blind:
+            report = self._describe(records, reading, outlook, now)
+            memory.latest = Latest(report, now, outlook.span[1] if outlook.span else None)
+            return Judged(report, None, None, reading.rows.top)
+        judged, estimate = self._judge(records, reading, outlook, now)
+        self.expectations.to_change(self.segment).learn(
+            outlook,
+            reading.rows.unmixed,
+            reading.window.unmixed_mean,
+            bool(judged.report["shifted"]),
+            estimate.drifting,
+        )
+        return judged
+
+    def _judge(
+        self, records: Batch, reading: Reading, outlook: Outlook, now: float
+    ) -> tuple[Judged, Estimate]:
+        state, memory, fitted = self.state, self.state.memory, reading.leader
+        window, scored, expected, times = reading.window, reading.rows, outlook.expected, outlook.span
+        estimate, verdict = self._compare(reading, outlook)
         shares, lower, upper = memory.labels.correction.apply(fitted.baseline, window, estimate)
         readings = [
             fitted.baseline,
@@ -96,17 +124,23 @@ class Stream:
             window.mean_score,
         ]
         unlabelled = LabelledWindow(
-            state.windows, window.records, np.array(readings), window.noise, np.zeros(len(shares), int)
+            state.windows, len(records), np.array(readings), window.noise, np.zeros(len(shares), int)
         )
         with_own_labels = self._with_own_labels(unlabelled, records.labels, scored.top)
         hits = window.claimed_hits + fitted.unclaimed_hits.dot(shares)
-        times = time_range(records.times)
         evidence = self._evidence(expected.shares)
+        extent = state.windows, window.records, times[0] if times else None, now
+        memory.recent.add(
+            estimate.alerting + (shares - estimate.shares), window.unmixed_mean, outlook, extent
+        )
+        memory.recent.follow(
+            {self.model.classes.index(name): each["windows"] for name, each in evidence.items()}
+        )
         report: Report = {
             "model": self.model.name,
             "segment": self.segment,
             "window": state.windows,
-            "records": window.records,
+            "records": len(records),
             "start": iso_time(times[0]) if times else None,
             "end": iso_time(times[1]) if times else None,
             "quantifier": self.model.quantifier,
@@ -117,9 +151,12 @@ class Stream:
             "mean_score": self._named(window.mean_score),
             "baseline": self._baseline.copy(),
             "expected": self._named(expected.shares),
+            "cycle": outlook.cycle,
+            "accepted": outlook.accepted.describe() if outlook.accepted else None,
             "predicted": self._named(window.predicted),
             "actual": self._score(with_own_labels) if with_own_labels else None,
             "shifted": list(evidence),
+            "since": memory.recent.onset.describe() if memory.recent.onset else None,
             "misfit": memory.misfit.is_flagged,
             "misfit_cause": memory.misfit.cause if memory.misfit.is_flagged else None,
             "evidence": evidence,
@@ -128,7 +165,10 @@ class Stream:
             "tolerance": self._named(verdict.tolerance),
             "too_wild": [self.model.classes[k] for k in verdict.too_wild],
             **implied_accuracy(self.model.classes, hits, window.predicted, shares, window.records),
-            "weights": self._named(shares / self.model.training_shares),
+            "weights": self._named(shares / fitted.assumed_shares),
+            "reference": self.model.fingerprint,
+            "versions": reading.versions,
+            "blind": False,
         }
         if self.detectors:
             self.detectors["confidence"].add(scored.confidence)
@@ -137,25 +177,68 @@ class Stream:
         memory.warm_start = window.quantified
         memory.latest = Latest(report, now, times[1] if times else None)
         state.windows += 1
-        self.windowed_records += window.records
-        return Judged(report, unlabelled, with_own_labels, scored.top)
+        self.windowed_records += len(records)
+        self.estimated_records += shares * len(records)
+        return Judged(report, unlabelled, with_own_labels, scored.top), estimate
+
+    def _compare(self, reading: Reading, outlook: Outlook) -> tuple[Estimate, Verdict]:
+        memory, expected, within = self.state.memory, outlook.expected, None
+        if memory.drift is None or reading.has_new_leader:
+            memory.drift = DriftMemory.fresh(len(expected.shares))
+        estimate = reading.leader.estimate(memory.drift, reading.window, expected)
+        if reading.mix:
+            expected, within = expected.in_doubt_by(reading.mix.doubt), reading.mix.within
+        verdict = self.fitted.rule.update(memory.evidence, reading.window, estimate, expected, within)
+        if verdict.judged:
+            memory.misfit.update(reading.misfit)
+        return estimate, verdict
 
     def describe_late(self, records: Batch, now: float) -> Report:
-        """The report of records that missed their own windows. They change nothing that is remembered."""
-        aside = Stream(
-            replace(self.model, change_block=None), self.segment, self.fitted, deepcopy(self.state)
-        )
+        """The report of records that missed their own windows."""
+        memory, outlook = self.state.memory, self.expectations.outlook(self.segment, records)
+        reading = self.versions.read(records, deepcopy(memory.versions), memory.warm_start)
+        return self._describe(records, reading, outlook, now) | {"late": True}
+
+    def _describe(self, records: Batch, reading: Reading, outlook: Outlook, now: float) -> Report:
+        """A report that judges nothing, and changes nothing that is remembered."""
+        model = replace(self.model, change_block=None)
+        aside = Stream(model, self.segment, self.versions, self.expectations, deepcopy(self.state))
+        report = aside._judge(records, reading, outlook, now)[0].report
+        report |= {"judged": False, "shifted": [], "since": None, "evidence": {}}
+        report |= {"misfit": False, "misfit_cause": None, "blind": reading.is_blind}
         self.state.windows += 1
         self.windowed_records += len(records)
-        report = aside.judge(records, now).report
-        return report | {
-            "late": True,
-            "judged": False,
-            "shifted": [],
-            "evidence": {},
-            "misfit": False,
-            "misfit_cause": None,
-        }
+        if reading.unknown == len(records):
+            return without_estimate(report)
+        self.estimated_records += aside.estimated_records
+        return report
+
+    def measure_level(self) -> Measured | None:
+        recent = self.state.memory.recent
+        return recent.level(self.fitted.baseline, self.fitted.noise) if recent.count else None
+
+    def expect_anew(self, before: Floats, after: Floats, *, is_own: bool) -> None:
+        """The expected shares have moved, by this stream's `own` acceptance or by one of its segments'."""
+        memory, classes = self.state.memory, self.model.classes
+        memory.recent.has_been_accepted = True
+        if memory.latest is None:
+            return
+        report, move = memory.latest.report, after - before
+        expected = np.array(list(report.get("expected", report["baseline"]).values())) * after / before
+        accepted = self.expectations.of(self.segment).state.accepted
+        report = report | {"expected": self._named(expected / expected.sum())}
+        report["accepted"] = accepted.describe() if accepted else None
+        # An alert that a segment's part does not explain goes on.
+        if is_own or not any(
+            alert.direction * (memory.evidence.level(k) - move[k]) > report["tolerance"][classes[k]]
+            for k, alert in memory.evidence.alerts.items()
+        ):
+            memory.evidence = replace(Evidence.fresh(len(classes)), swings=memory.evidence.swings)
+            memory.recent.onset = None
+            report |= {"shifted": [], "since": None, "evidence": {}}
+        if memory.drift:
+            memory.drift.level[:] = memory.drift.incidents[:] = 0
+        memory.latest.report = report
 
     def await_labels(self, window: LabelledWindow, records_so_far: int) -> None:
         self.state.memory.labels.await_labels(window, records_so_far)

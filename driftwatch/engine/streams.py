@@ -2,19 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from msgspec import Struct
 
 from driftwatch.engine.batch import WHOLE
 from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
-from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.labels.join import STREAM_BITS
 from driftwatch.engine.reference.reference import Reference
-from driftwatch.engine.reference.segments import SegmentReferences
 from driftwatch.engine.settings import Settings
 from driftwatch.engine.stream import ModelFacts, Stream, StreamState
-from driftwatch.errors import InputError
+from driftwatch.engine.stream_references import StreamReferences
 
 
 class _SavedStreams(Struct):
@@ -23,10 +21,10 @@ class _SavedStreams(Struct):
 
 class Streams:
     def __init__(self, model: ModelFacts, reference: Reference, settings: Settings) -> None:
-        self._model, self._settings = model, settings
-        self._fitted = FittedReference(reference, settings)
-        self._segments = SegmentReferences(reference, settings.max_segments)
-        self.reference_segments = self._segments.numbers.keys()
+        self._model = model
+        self._references = StreamReferences(reference, settings)
+        self.reference_segments = self._references.segments
+        self.expectations = Expectations(settings, self._references.usual, self.number_of)
         self._by_segment: dict[str, Stream] = {}
         self._segment_of: dict[int, str] = {}  # by a stream's number
         self._revisions: Counter[str] = Counter()
@@ -52,17 +50,23 @@ class Streams:
     def segment_of(self, number: int) -> str | None:
         return self._segment_of.get(number)
 
+    def number_of(self, segment: str) -> int:
+        """-1 if it has no stream."""
+        stream = self._by_segment.get(segment)
+        return stream.state.number if stream else -1
+
     def enrol(self, segment: str) -> None:
         self._add(segment, StreamState(self._enrolled % 2**STREAM_BITS, self._model.fresh_memory()))
         self._enrolled += 1
 
     def remove(self, segment: str) -> None:
         del self._segment_of[self._by_segment.pop(segment).state.number], self._revisions[segment]
+        self.expectations.leave(segment, self._by_segment)
 
     def parts(self) -> dict[str, Part]:
         streams = self._by_segment.items()
         parts = {f"stream/{name}": Part(stream.state, self._revisions[name]) for name, stream in streams}
-        return parts | {"streams": Part(_SavedStreams(self._enrolled))}
+        return parts | self.expectations.parts() | {"streams": Part(_SavedStreams(self._enrolled))}
 
     def restore(self, saved: Saved) -> None:
         self._enrolled = unpack(saved["streams"], _SavedStreams).enrolled
@@ -71,12 +75,6 @@ class Streams:
             self._add(segment, state)
 
     def _add(self, segment: str, state: StreamState) -> None:
-        self._by_segment[segment] = Stream(self._model, segment, self._fitted_for(segment), state)
+        versions = self._references.of(segment)
+        self._by_segment[segment] = Stream(self._model, segment, versions, self.expectations, state)
         self._segment_of[state.number] = segment
-
-    def _fitted_for(self, segment: str) -> FittedReference:
-        if segment not in self.reference_segments:
-            return self._fitted
-        with suppress(InputError):  # the segment's own rows may be too poor to calibrate on
-            return FittedReference(self._segments.with_own_rows(segment), self._settings)
-        return FittedReference(self._segments.with_all_rows(segment), self._settings)

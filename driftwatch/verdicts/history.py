@@ -69,7 +69,7 @@ class History:
 
 def _versions(report: Report) -> dict[str, float]:
     """The share of the window's records that each version served, largest first."""
-    records = {name: each["records"] for name, each in (report.get("versions") or {}).items()}  # type: ignore[attr-defined]
+    records = {name: each["records"] for name, each in (report.get("versions") or {}).items()}
     total = sum(records.values())
     return {name: records[name] / total for name in sorted(records, key=lambda name: -records[name]) if total}
 

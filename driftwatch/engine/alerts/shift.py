@@ -76,15 +76,21 @@ class ShiftRule:
         self.alerts_up, self.alerts_down = np.isin(ways, ["up", "both"]), np.isin(ways, ["down", "both"])
 
     def update(
-        self, evidence: Evidence, window: WindowEstimate, estimate: Estimate, expected: Expectation
+        self,
+        evidence: Evidence,
+        window: WindowEstimate,
+        estimate: Estimate,
+        expected: Expectation,
+        within: Floats | None = None,
     ) -> Verdict:
+        """`within` is the window's own, if other versions of the model scored it."""
         records = window.records
         swings = evidence.swings = evidence.swings or SwingMemory.fresh(len(expected.shares))
         slope = self.tolerance.slope(expected.shares)
         limits = self.tolerance.limits(
             expected.shares, swings.swing * estimate.label_part**0.5, estimate.drift_variance
         )
-        variance = self._within.dot(expected.shares) + slope
+        variance = (self._within if within is None else within).dot(expected.shares) + slope
         scale = np.sqrt(self.chance.variance / variance)
         departure = window.unmixed_mean - expected.unmixed
         spread = window.unmixed_square - window.unmixed_mean * window.unmixed_mean

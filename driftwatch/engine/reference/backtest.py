@@ -66,15 +66,27 @@ def _large(windows: list[Ints], least: float = _FEWEST_RECORDS) -> list[Ints]:
 
 
 def backtest(
-    windows: list[Ints], labels: Ints, unmixed: Floats, posteriors: Floats, baseline: Floats, axes: Axes
+    windows: list[Ints],
+    labels: Ints,
+    unmixed: Floats,
+    posteriors: Floats,
+    baseline: Floats,
+    axes: Axes,
+    by_cycle: tuple[Floats, Floats] | None,
 ) -> Backtest:
-    """`unmixed` and `posteriors` are (classes, rows), for traffic that has the baseline's shares."""
+    """`unmixed` and `posteriors` are (classes, rows), for traffic that has the baseline's shares.
+
+    So are the two of `by_cycle`: what a cycle explains of y and of s, which is expected and so no swing.
+    """
     if not windows:
         return Backtest(*np.zeros((3, len(baseline))))
     # A reference that is not a plain sample is weighted to the traffic that it stands for.
     counts = np.bincount(labels[np.concatenate(windows)], minlength=len(baseline))
     weights = (baseline / np.maximum(counts, 1))[labels]
-    truth = labels == np.arange(len(baseline))[:, None]
+    truth = (labels == np.arange(len(baseline))[:, None]).astype(float)
+    if by_cycle:
+        shown = (axes.to_classes * axes.sensitivity).dot(axes.from_classes).dot(by_cycle[0])
+        truth, unmixed, posteriors = truth - by_cycle[0], unmixed - by_cycle[1], posteriors - shown
 
     def means(values: Floats) -> _Means:
         return _window_means(windows, values, weights)
@@ -83,7 +95,7 @@ def backtest(
     moves, errors = means(on_axes), means(on_axes - axes.from_classes.dot(truth))
     drift = _overdispersion(errors) * np.mean([1 / len(rows) for rows in windows])
     return Backtest(
-        label_swing=_swing(means(truth.astype(float))),
+        label_swing=_swing(means(truth)),
         swing=_swing(means(unmixed)),
         miss=np.maximum((misses.departures**2 - misses.noise).mean(axis=0), 0),
         drift=float(drift),

@@ -17,3 +17,6 @@ class Expectation:
     @classmethod
     def steady(cls, baseline: Floats) -> Self:
         return cls(baseline, baseline, np.zeros(len(baseline)))
+
+    def in_doubt_by(self, variance: Floats) -> Self:
+        return type(self)(self.shares, self.unmixed, self.variance + variance)

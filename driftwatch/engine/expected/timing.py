@@ -1,0 +1,58 @@
+"""When, on the local clock, a window's records came."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+from driftwatch.engine.expected.hours import Hours
+from driftwatch.engine.expected.week import WEEK, local_hour, local_hours
+
+_LONGEST_WINDOW = 2 * WEEK * 3600  # seconds. Over more, a cycle averages out.
+
+
+class ByHour(NamedTuple):
+    hours: Ints  # in order of time; the hour that a clock repeats stands once
+    records: Floats  # in each
+    past_half: Floats  # their mean time after the hour's middle, in hours
+    rows: Ints | slice  # of the dated records, by hour
+    starts: Ints  # of each hour in `rows`
+
+    def totals(self, values: Floats) -> Hours:
+        """`values` is (classes, records)."""
+        return Hours.of(
+            self.hours, self.records, np.add.reduceat(values[:, self.rows], self.starts, axis=1).T
+        )
+
+
+class Timing(NamedTuple):
+    middle: float  # on the local clock, in hours
+    by_hour: ByHour | None  # None if every record is in one hour, as is usual where speed matters
+
+
+def timing_of(times: Floats | None, span: tuple[float, float] | None, zone: str) -> Timing | None:
+    """`span` is the first and last of the times that are not wild."""
+    if times is None or span is None:
+        return None
+    first, last = local_hour(span[0], zone), local_hour(span[1], zone)
+    if first // 1 == last // 1:
+        return Timing((first + last) / 2, None)
+    hours = by_hour(times, span, zone)
+    if span[1] - span[0] > _LONGEST_WINDOW and len(hours.hours) > WEEK:
+        return None
+    # The median, which no stray date moves.
+    middle = hours.hours[hours.starts.searchsorted(hours.starts[-1] / 2 + hours.records[-1] / 2, "right") - 1]
+    return Timing(float(middle) + 0.5, hours)
+
+
+def by_hour(times: Floats, span: tuple[float, float], zone: str) -> ByHour:
+    rows: Ints | slice = slice(None)
+    if (times[0], times[-1]) != span or not (times[1:] >= times[:-1]).all():
+        rows = np.flatnonzero((times >= span[0]) & (times <= span[1]))
+        rows = rows[np.argsort(times[rows], kind="stable")]
+    exact = local_hours(times[rows], zone)
+    hours = np.floor(exact)
+    edges = np.concatenate([[0], np.flatnonzero(hours[1:] != hours[:-1]) + 1, [len(hours)]])
+    starts, records = edges[:-1], (edges[1:] - edges[:-1]).astype(float)
+    past_half = np.add.reduceat(exact - hours, starts) / records - 0.5
+    return ByHour(hours[starts].astype(np.int64), records, past_half, rows, starts)
