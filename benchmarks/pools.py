@@ -26,7 +26,16 @@ class Pool:
 
 
 def pool_names(data: Path) -> list[str]:
-    return sorted(path.stem for path in (data / "pools").glob("*.parquet"))
+    if names := sorted(path.stem for path in (data / "pools").glob("*.parquet")):
+        return names
+    raise SystemExit(f"{data} has no pools/*.parquet. Run `make benchmark-data`, or give --data")
+
+
+def names_near(data: Path, *class_counts: int) -> list[str]:
+    """For each number of classes, the pool that is nearest to it; of equals, the most uneven."""
+    pools = sorted((load_pool(data, name) for name in pool_names(data)), key=lambda pool: pool.shares.min())
+    nearest = [min(pools, key=lambda pool: abs(len(pool.classes) - count)) for count in class_counts]
+    return list(dict.fromkeys(pool.name for pool in nearest))
 
 
 def load_pool(data: Path, name: str) -> Pool:

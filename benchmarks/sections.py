@@ -10,7 +10,12 @@ def parser_of(description: str | None, sections: Iterable[str], monitors: bool =
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"Of {', '.join(sections)}. Default: all."
     )
-    parser.add_argument("--data", type=Path, required=True, help="A folder with pools/ and streams/.")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=Path(__file__).parents[1] / ".tools" / "benchmark-data",
+        help="A folder with pools/ and streams/. Default: what `make benchmark-data` builds.",
+    )
     if monitors:
         parser.add_argument("--monitors-python", type=Path, help="A Python that has Evidently and NannyML.")
     return parser

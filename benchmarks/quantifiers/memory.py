@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
-from benchmarks.pools import Pool, draw_shifted_window, draw_window
+from benchmarks.pools import Pool, draw_shifted_window, draw_window, names_near
 from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed
 from benchmarks.tables import print_header, print_row
 
@@ -30,7 +30,7 @@ def measure(method: str, pool: Pool) -> list[str]:
 
 
 def main(arguments: Namespace) -> None:
-    pools = chosen_pools(arguments, default=["wine_quality", "letter", "cifar100"])
+    pools = chosen_pools(arguments, default=names_near(arguments.data, 3, 26, 100))
     print_header(
         "Each in a process of its own",
         ["Method", "Classes", "Before fit, MB", "Peak, MB", "Fit, s", "Predict, s"],

@@ -36,8 +36,6 @@ def chosen_pools(arguments: argparse.Namespace, default: list[str] | None = None
     pools = [
         load_pool(arguments.data, name) for name in arguments.pools or default or pool_names(arguments.data)
     ]
-    if not pools:
-        raise SystemExit(f"{arguments.data} has no pools/*.parquet")
     return sorted(pools, key=lambda pool: len(pool.classes))
 
 

@@ -7,6 +7,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from benchmarks.pools import names_near
 from benchmarks.sections import parser_of
 from benchmarks.speed import daemon, release, replay
 from benchmarks.speed.setup import Race
@@ -32,16 +33,15 @@ SECTIONS = {
 def main() -> None:
     parser = parser_of(__doc__, SECTIONS)
     parser.add_argument(
-        "--pools", default="mammography,wine_quality,cifar10,letter", help="The first serves every section."
+        "--pools", help="The first serves every section. Default: those nearest 2, 3, 10 and 26 classes."
     )
     parser.add_argument("--release", default="d6bcfd9", help="The commit to race against. Default: 0.1.0.")
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers too
     pin_blas_to_one_thread()
+    pools = options.pools.split(",") if options.pools else names_near(options.data, 2, 3, 10, 26)
     with tempfile.TemporaryDirectory() as folder:
-        race = Race(
-            options.data, options.pools.split(","), Path(folder), options.monitors_python, options.release
-        )
+        race = Race(options.data, pools, Path(folder), options.monitors_python, options.release)
         for name in options.sections or SECTIONS:
             SECTIONS[name](race)
 
