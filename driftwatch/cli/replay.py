@@ -69,12 +69,12 @@ def _records(
 ) -> Iterator[Records]:
     router, usable = Router({model.name: model.decoder}, None if routed else model.name), 0
     unlogged: list[tuple[Chunk, Decoded]] = []  # so that a file that is all bad gets one message, not many
-    for chunk in chunks:
-        decoded = router.decode(chunk).get(model.name) or model.decoder.nothing([])
+    for chunk, by_model in ((each, part) for each in chunks for part in router.decode_in_parts(each)):
+        decoded = by_model.get(model.name) or model.decoder.nothing([])
         _refuse_if_misread(chunk, decoded, is_first=not usable)
         model.count_faults(decoded)
         usable += len(decoded.batch)
-        if usable or (decoded.rejects and len(unlogged) < _HELD_CHUNKS):
+        if usable or ((decoded.rejects or decoded.skipped) and len(unlogged) < _HELD_CHUNKS):
             unlogged.append((chunk, decoded))
         while usable and unlogged:
             earlier, part = unlogged.pop(0)
@@ -97,7 +97,7 @@ def _why_nothing(name: str, model: Model, unusable: list[tuple[Chunk, Decoded]])
     if not unusable:
         return f"{name}: there are no records"
     chunk, decoded = unusable[0]
-    origin, fault = decoded.rejects[0]
+    origin, fault = (decoded.rejects or decoded.skipped)[0]
     cause = fault.cause
     if fault.reason == "missing_scores" and model.config.input_format == "flat":
         found = found_fields(open_chunk(chunk, model.decoder.fields))

@@ -9,6 +9,7 @@ from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Fleet
 from driftwatch.engine.checkpoint.codec import Part, pack, unpack
 from driftwatch.engine.step import Step
+from driftwatch.formats.decoder import Proved
 from driftwatch.model import Model
 from driftwatch.sources.source import Position
 from driftwatch.store import POSITIONS, Changes, Store, StoreError
@@ -16,6 +17,7 @@ from driftwatch.web.snapshot import LastAttempt
 
 log = logging.getLogger(__name__)
 _RETRY = 1.0
+_PROVED = "proved"  # among the positions
 
 
 def _owner(model: str) -> str:
@@ -29,6 +31,8 @@ class Checkpoints:
         self.changed = False
         self._written: dict[tuple[str, str], Part] = {}
         self._finished, self._took = 0.0, 0.0
+        if saved := store.parts(POSITIONS).get(_PROVED):
+            fleet.proved = unpack(saved, dict[str, dict[str, Proved]])
 
     def position(self, identity: str) -> Position:
         saved = self.store.parts(POSITIONS).get(identity)
@@ -59,6 +63,7 @@ class Checkpoints:
             for key, part in model.engine.parts().items()
         }
         parts |= {(POSITIONS, feed.config.identity): Part(feed.position, feed.revision) for feed in feeds}
+        parts[POSITIONS, _PROVED] = Part(self.fleet.proved, hash(pack(self.fleet.proved)))
         changed: dict[tuple[str, str], bytes | None] = {
             key: None for key in self._written if key not in parts and key[0] != POSITIONS
         }

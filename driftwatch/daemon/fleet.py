@@ -4,7 +4,7 @@ import logging
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from driftwatch.arrays import Ints
@@ -12,7 +12,7 @@ from driftwatch.engine.report import Report
 from driftwatch.engine.step import Revision, Step
 from driftwatch.engine.windowing.windower import Arrival
 from driftwatch.formats.chunks import Chunk, Fault, Messages
-from driftwatch.formats.decoder import Decoded
+from driftwatch.formats.decoder import Decoded, Proved
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog
@@ -37,19 +37,26 @@ class Fleet:
         self.revisions: list[tuple[str, Revision]] = []  # unsaved too, each with its model
         self.unrouted: Counter[str] = Counter()
         self.durations: dict[str, Durations] = {}
+        self.proved: dict[str, dict[str, Proved]] = {}  # by source and model
         self._rejects = RejectLog()
         self._alerts: dict[tuple[str, str], tuple[list[str], bool]] = {}
 
-    def router(self, model: Sequence[str] | None, labels: bool) -> Router:
-        return Router({name: each.decoder for name, each in self.models.items()}, model, labels)
+    def router(self, source: str, model: Sequence[str] | None, labels: bool) -> Router:
+        proved = self.proved.setdefault(source, {})
+        decoders = {
+            name: each.decoder.for_source(proved.setdefault(name, Proved()))
+            for name, each in self.models.items()
+            if not model or name in model
+        }
+        return Router(decoders, model, labels)
 
-    def decode(self, router: Router, chunk: Chunk) -> dict[str, Decoded]:
+    def decode(self, router: Router, chunk: Chunk) -> Iterator[dict[str, Decoded]]:
         try:
-            return router.decode(chunk)
+            yield from router.decode_in_parts(chunk)
         except Exception as error:  # a fault of ours must cost one chunk, not the daemon
             log.exception("could not decode", extra={"place": chunk.place(0)})
             count = len(chunk.payloads) if isinstance(chunk, Messages) else 1
-            return router.reject_all(count, Fault("internal_error", f"{type(error).__name__} in driftwatch"))
+            yield router.reject_all(count, Fault("internal_error", f"{type(error).__name__} in driftwatch"))
 
     def feed(
         self,

@@ -1,8 +1,8 @@
 """Posts: each is written to the journal before it is answered, and counts once however often it is sent."""
 
 from collections import defaultdict
-from collections.abc import Callable, Set
-from itertools import groupby
+from collections.abc import Callable, Iterable, Set
+from itertools import chain, groupby, islice
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from driftwatch.store import Store
 from driftwatch.web.posts import Answer, Post, answer, refusal
 
 _ERRORS_SHOWN = 3
+_PARTS_HELD = 4  # until they are journalled. Posts that decode to so many are decoded again instead.
 _KEY_REUSED = refusal(422, "this Idempotency-Key was already used for a different body")
 
 
@@ -56,14 +57,20 @@ class Intake:
         model = next((source.model for source in config.sources.values() if source.kind == "http"), only)
         # Models that share records have labels of their own, so a posted label must name its model.
         of_labels = only if only and len(only) == 1 else None
-        self.routers = {False: fleet.router(model, False), True: fleet.router(of_labels, True)}
+        self.routers = {
+            False: fleet.router("posts", model, False),
+            True: fleet.router("posts", of_labels, True),
+        }
 
     def recover(self) -> None:
         """Feed again the posts that were answered after the last checkpoint."""
         for saved in self.store.inbox():
             entry = msgpack.decode(saved, type=Entry)
             chunk = entry.chunk()
-            decoded = self.fleet.decode(self.routers[entry.labels], chunk)
+            self._feed(entry, chunk, self.fleet.decode(self.routers[entry.labels], chunk))
+
+    def _feed(self, entry: Entry, chunk: Messages, parts: Iterable[dict[str, Decoded]]) -> None:
+        for decoded in parts:
             self.fleet.feed(chunk, decoded, entry.labels, entry.partitions(), self.unread)
 
     def take(self, posts: list[Post]) -> None:
@@ -85,8 +92,9 @@ class Intake:
         if new:
             entry = Entry.of([posts[at] for at in new], labels)
             chunk = entry.chunk()
-            decoded = self.fleet.decode(self.routers[labels], chunk)
-            answers = dict(zip(new, _answers(len(new), decoded, self.routers[labels]), strict=True))
+            parts = self.fleet.decode(router := self.routers[labels], chunk)
+            held = list(islice(parts, _PARTS_HELD))
+            answers = dict(zip(new, _answers(len(new), chain(held, parts), router), strict=True))
             issued = {
                 key: msgpack.encode((xxh3_64_intdigest(posts[at].body), *answers[at]))
                 for key, at in firsts.items()
@@ -94,7 +102,7 @@ class Intake:
             # A refused body did not count, so its key is free for the corrected one.
             kept = {key: receipt for key, receipt in issued.items() if answers[firsts[key]].status == 200}
             self.store.journal(msgpack.encode(entry), kept)
-            self.fleet.feed(chunk, decoded, labels, entry.partitions(), self.unread)
+            self._feed(entry, chunk, held if len(held) < _PARTS_HELD else self.fleet.decode(router, chunk))
             receipts |= issued
         return [answers.get(at) or _again(posts[at], receipts[keys[at] or b""]) for at in range(len(posts))]
 
@@ -104,31 +112,41 @@ def _again(post: Post, receipt: bytes | None) -> Answer:
     return Answer(status, body) if digest == xxh3_64_intdigest(post.body) else _KEY_REUSED
 
 
-def _answers(count: int, decoded: dict[str, Decoded], router: Router) -> list[Answer]:
+class _Outcomes:
+    """How many records of each post were accepted, and why others were dropped."""
+
+    def __init__(self, posts: int) -> None:
+        self.accepted, self.dropped = np.zeros(posts, int), np.zeros(posts, int)
+        self.faults: defaultdict[int, dict[Fault, None]] = defaultdict(dict)  # the first few that differ
+
+    def add(self, decoded: Decoded) -> None:
+        self.accepted += np.bincount(decoded.origins, minlength=len(self.accepted))
+        for origin, fault in decoded.rejects:
+            self.dropped[origin] += 1
+            if len(self.faults[origin]) < _ERRORS_SHOWN:
+                self.faults[origin][fault] = None
+
+    def answers(self) -> list[Answer]:
+        counts = enumerate(zip(self.accepted.tolist(), self.dropped.tolist(), strict=True))
+        return [_answer(good, bad, list(self.faults.get(at, ()))) for at, (good, bad) in counts]
+
+
+def _answers(count: int, parts: Iterable[dict[str, Decoded]], router: Router) -> list[Answer]:
     """Where several models read each record, a post gets the answer of the one that it suited least."""
-    if len(router.pinned) < 2:
-        return _answers_over(count, list(decoded.values()))
-    by_post = zip(*(_answers_over(count, [part]) for part in decoded.values()), strict=True)
+    outcomes = {model: _Outcomes(count) for model in router.pinned or [""]}
+    for part in parts:
+        for model, decoded in part.items():
+            outcomes[model if router.pinned else ""].add(decoded)
+    by_post = zip(*(each.answers() for each in outcomes.values()), strict=True)
     return [max(each, key=lambda one: (one.status, one.body.get("dropped", 0))) for each in by_post]
 
 
-def _answers_over(count: int, decoded: list[Decoded]) -> list[Answer]:
-    accepted = sum((np.bincount(part.origins, minlength=count) for part in decoded), np.zeros(count, int))
-    faults: defaultdict[int, list[Fault]] = defaultdict(list)
-    for part in decoded:
-        for origin, fault in part.rejects:
-            faults[origin].append(fault)
-    return [_answer(good, faults.get(origin, [])) for origin, good in enumerate(accepted.tolist())]
-
-
-def _answer(accepted: int, faults: list[Fault]) -> Answer:
-    counts = {"accepted": accepted, "dropped": len(faults)}
+def _answer(accepted: int, dropped: int, faults: list[Fault]) -> Answer:
+    counts = {"accepted": accepted, "dropped": dropped}
     if not faults:
         return Answer(200, counts)
     if not accepted and all(fault.reason == "invalid_json" for fault in faults):
         return refusal(400, f"the body is not JSON: {faults[0].cause}")
-    if not accepted and len(faults) == 1 and faults[0].reason == "too_large":
+    if not accepted and dropped == 1 and faults[0].reason == "too_large":
         return refusal(413, faults[0].cause)
-    return Answer(
-        200, counts | {"errors": list(dict.fromkeys(fault.cause for fault in faults))[:_ERRORS_SHOWN]}
-    )
+    return Answer(200, counts | {"errors": [fault.cause for fault in faults]})

@@ -11,6 +11,7 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
+from driftwatch.arrays import Ints
 from driftwatch.config.daemon import Config
 from driftwatch.daemon import views
 from driftwatch.daemon.checkpoints import Checkpoints
@@ -20,6 +21,7 @@ from driftwatch.daemon.intake import Intake
 from driftwatch.daemon.pacing import pace, unread_partitions
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
 from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
 from driftwatch.sources.opening import make_source
@@ -147,12 +149,19 @@ class Daemon:
                 "records were deleted before they were read", extra={"source": feed.name, "lost": item.lost}
             )
         if item.chunk is not None:
-            decoded = self.fleet.decode(self.routers[feed.name], item.chunk)
-            partitions, models = feed.partitions_of(item), self.fleet.models
-            timed = [name for name, model in models.items() if model.config.span and feed.carries(name)]
-            origins = {name: decoded[name].origins if name in decoded else np.arange(0) for name in timed}
+            self._feed(feed, item.chunk, feed.partitions_of(item))
+
+    def _feed(self, feed: Feed, chunk: Chunk, partitions: Ints | int) -> None:
+        timed = [
+            name for name, model in self.fleet.models.items() if model.config.span and feed.carries(name)
+        ]
+        origins = dict.fromkeys(timed, np.arange(0))
+        for decoded in self.fleet.decode(self.routers[feed.name], chunk):
+            origins |= {
+                name: np.append(origins[name], decoded[name].origins) for name in timed if name in decoded
+            }
             feed.note_carried(partitions, origins)
-            self.fleet.feed(item.chunk, decoded, feed.config.labels, partitions, self._unread)
+            self.fleet.feed(chunk, decoded, feed.config.labels, partitions, self._unread)
 
     def _feeds_of(self, model: str) -> list[Feed]:
         return [self.feeds[name] for name in self._sources_of[model] if name in self.feeds]
@@ -247,7 +256,8 @@ class Daemon:
         }
         self._sources_of = {name: config.sources_of(name) for name in plan.models}
         self.routers = {
-            name: self.fleet.router(each.model, each.labels) for name, each in config.sources.items()
+            name: self.fleet.router(each.identity, each.model, each.labels)
+            for name, each in config.sources.items()
         }
         new = [
             name

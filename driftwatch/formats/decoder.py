@@ -1,7 +1,9 @@
 """One model's records, from an opened chunk to a batch."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
 from driftwatch import limits
@@ -18,8 +20,9 @@ from driftwatch.formats.partitions import with_partition
 from driftwatch.formats.rows import JsonShape, Rows, rows_of
 from driftwatch.formats.scores import ScoreReader
 from driftwatch.formats.serving import READERS
+from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.serving.rows import ServingRows
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.times import ProvedTimes, TimeReader
 
 
 @dataclass
@@ -30,6 +33,13 @@ class Decoded:
     rejects: list[Reject] = field(default_factory=list)  # dropped
     bad_labels: list[Reject] = field(default_factory=list)  # kept, without their label
     skipped: list[Reject] = field(default_factory=list)  # JSON in a log that is no record, and so no drop
+
+
+class Proved(msgspec.Struct):
+    """What one source's records have shown of how they are written. It is saved with its position."""
+
+    times: ProvedTimes = msgspec.field(default_factory=ProvedTimes)
+    layout: Layout = msgspec.field(default_factory=Layout)
 
 
 class Decoder:
@@ -47,16 +57,23 @@ class Decoder:
             None if config.input_format == "flat" else READERS[config.input_format](config, classes)
         )
 
+    def for_source(self, proved: Proved) -> "Decoder":
+        """One that goes by `proved`, and adds to it. Another source may write its dates the other way."""
+        own = copy(self)
+        own.times, own.responses = TimeReader(self.config.date_order, proved.times), copy(self.responses)
+        if own.responses:
+            own.responses.layout = proved.layout
+        return own
+
     def predictions(self, opened: OpenedChunk) -> Decoded:
         rows: Rows
         if self.responses and opened.table is None:
-            rows = ServingRows(opened, self.responses, self.fields)
-            rejects = rows.rejects
+            served = ServingRows(opened, self.responses, self.fields)
+            rows, rejects = with_partition(served, opened.partition, self.fields), served.rejects
         else:
             rows, rejects = rows_of(opened, self._shape, self.fields)
         if not len(rows.origins):
             return self.nothing(rejects)
-        rows = with_partition(rows, opened.partition, self.fields)
         if len(rows.origins) > (most := limits.SCORES_IN_MEMORY // len(self.classes)):
             huge = np.flatnonzero(np.bincount(rows.origins) > most)
             if len(huge):

@@ -16,7 +16,7 @@ from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import steps
-from driftwatch.formats.opened_chunk import OpenedChunk, open_chunk, open_runs
+from driftwatch.formats.opened_chunk import OpenedChunk, open_runs
 from driftwatch.formats.partitions import partition_value
 from driftwatch.formats.parts import bounded_parts, records_in_part
 from driftwatch.formats.rows import JsonShape, TableRows
@@ -79,9 +79,6 @@ class Router:
             finally:
                 gc.enable()
             yield decoded
-
-    def decode(self, chunk: Chunk) -> dict[str, Decoded]:
-        return self._decode(open_chunk(chunk, self._any.fields))
 
     def _decode(self, opened: OpenedChunk) -> dict[str, Decoded]:
         decoded = {}

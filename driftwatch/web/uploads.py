@@ -1,18 +1,16 @@
 """The bodies of posts, within one budget of memory. A stalled upload cannot keep that from the others."""
 
 import asyncio
-import gzip
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from io import BytesIO
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from driftwatch import limits
+from driftwatch.formats.encodings import compression
 from driftwatch.web.connections import note_progress
 from driftwatch.web.posts import Answer, refusal
 
@@ -53,8 +51,8 @@ class Uploads:
     async def read(self, request: web.Request, upload: Upload) -> bytes | Answer:
         """The body, decompressed, or why it is refused."""
         encoding = request.headers.get("Content-Encoding", "identity").lower()
-        if encoding not in ("gzip", "x-gzip", "identity"):
-            return refusal(415, "the only Content-Encoding that is read is gzip")
+        if encoding not in ("gzip", "x-gzip", "zstd", "identity"):
+            return refusal(415, "Content-Encoding must be gzip or zstd")
         if (request.content_length or 0) > limits.BODY_BYTES:
             return _TOO_LARGE
         try:
@@ -63,10 +61,12 @@ class Uploads:
                 return upload.refused
             body = b"".join(upload.pieces)
             upload.pieces.clear()
-            if encoding != "identity":
-                body = gzip.GzipFile(fileobj=BytesIO(body)).read(limits.BODY_BYTES + 1)
-        except (web.RequestPayloadError, HttpProcessingError, EOFError, zlib.error, gzip.BadGzipFile):
-            return refusal(400, "the body is cut short, or is not the gzip that Content-Encoding says")
+            if compression.is_compressed(body):  # KServe's logger sends gzip on without saying so
+                body = compression.inflated(body, limits.BODY_BYTES + 1)
+        except compression.DAMAGE as error:
+            return refusal(400, compression.cause_of(error))
+        except (web.RequestPayloadError, HttpProcessingError):
+            return refusal(400, "the body is cut short")
         except (TimeoutError, ConnectionError):
             return upload.refused or refusal(408, f"the body did not arrive within {BODY_SECONDS:g} seconds")
         if not body:

@@ -46,7 +46,7 @@ def test_bad_records_are_named_and_the_rest_count(daemon):
     [
         (b"", {}, 400, "empty"),
         (b"{oops", {}, 400, "not JSON"),
-        (b"not gzip at all", GZIP, 400, "gzip"),
+        (b"not gzip at all", GZIP, 400, "not JSON"),
         (gzip.compress(jsonl(ROWS))[:-30], GZIP, 400, "cut short"),
         (gzip.compress(b" " * 200 * limits.MIB, 1), GZIP, 413, "16 MiB"),
         (b'{"proba":' + b"[" * 100_000, {}, 413, "nested too deeply"),

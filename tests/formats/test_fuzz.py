@@ -85,6 +85,11 @@ def mutated(draw, value):
     return draw(VALUES)
 
 
+def decode(router, chunk):
+    (decoded,) = router.decode_in_parts(chunk)
+    return decoded
+
+
 def accepted(decoded):
     origins = []
     for part in decoded.values():
@@ -110,9 +115,9 @@ def test_json(input_format, data, options, routed):
     payloads = data.draw(st.lists(whole | whole | spliced | st.none(), max_size=4))
     place = data.draw(st.integers(0, len(payloads)))
     payloads.insert(place, json.dumps(good).encode())
-    origins = accepted(router(input_format, options, routed).decode(Messages(payloads, str)))
+    origins = accepted(decode(router(input_format, options, routed), Messages(payloads, str)))
     assert place in origins or options == (("window", "1h"),)
-    router(input_format, options, routed, labels=True).decode(Messages(payloads, str))
+    decode(router(input_format, options, routed, labels=True), Messages(payloads, str))
 
 
 @settings(max_examples=300)
@@ -129,7 +134,7 @@ def test_json(input_format, data, options, routed):
 def test_tables(rows, names, junk, options, routed):
     lines = [["p_ok", "p_late", "p_lost", *names], ["0.5", "0.25", "0.25", "", "", ""], *rows]
     text = "".join(",".join(line) + "\n" for line in lines).encode() + junk
-    origins = accepted(router("flat", options, routed).decode(Lines(text, text, "file", 1)))
+    origins = accepted(decode(router("flat", options, routed), Lines(text, text, "file", 1)))
     assert 1 in origins or options == (("window", "1h"),)
 
 
@@ -162,5 +167,5 @@ def test_parquet_columns_of_every_type(field):
             else {key: [value] * 2 for key, value in RECORD.items()}
         )
         table = pa.table(others | {field: column})
-        decoded = router("flat", (), True).decode(Columns(table, table.column_names, "file", 1))
+        decoded = decode(router("flat", (), True), Columns(table, table.column_names, "file", 1))
         assert len(accepted(decoded)) + sum(len(part.rejects) for part in decoded.values()) == 2
