@@ -26,6 +26,7 @@ from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.python_scores import PythonScores
 from driftwatch.formats.single_records import SingleRecords
 from driftwatch.formats.times import TimeReader
+from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
 
 _NO_WALL_CLOCK = inf  # so that the same records give the same reports on any day
@@ -197,6 +198,24 @@ class Monitor:
         if None in numbers:
             raise InputError(self._index.unknown(names[numbers.index(None)]))
         return np.array(numbers, np.int16)[codes]
+
+
+def check(
+    posteriors: ArrayLike,
+    labels: ArrayLike,
+    *,
+    traffic: ArrayLike | None = None,
+    traffic_timestamps: ArrayLike | None = None,
+    **settings: Any,
+) -> Findings:
+    """Whether a model can be monitored, and how well: what ``driftwatch check --format json`` prints.
+
+    It takes what `Monitor` does. `traffic` is real, unlabelled posteriors to hold the reference against.
+    """
+    monitor = Monitor(posteriors, labels, **settings)
+    records = None if traffic is None else monitor._records(traffic, traffic_timestamps)[0]
+    with one_blas_thread:
+        return examine(monitor._reference, monitor._settings, records)
 
 
 def _sorted_labels(labels: ArrayLike) -> list[object]:

@@ -5,37 +5,73 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 
+from driftwatch import limits
 from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import as_flags, model_config, model_settings
 from driftwatch.cli.output import percent
+from driftwatch.cli.records import usable_records
+from driftwatch.cli.results import FAILED
+from driftwatch.config.model import ModelConfig
+from driftwatch.engine.batch import Batch, concatenate
+from driftwatch.engine.reference.reference import Reference
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.lake import Lake
 from driftwatch.formats.reference_files import load_reference
+from driftwatch.preflight.advice import HOUR
+from driftwatch.preflight.concerns import BEST_FIRST
 from driftwatch.preflight.findings import Findings, examine
-from driftwatch.verdicts.wording import printable
+from driftwatch.verdicts.wording import count, duration, printable
 
 _VERDICTS = {
     "yes": "Yes, this model can be monitored.",
-    "partly": "This model can be monitored, within limits.",
-    "no": "No, this model cannot be monitored from these scores.",
+    "limits": "This model can be monitored, within limits.",
+    "no": "No, this model cannot be monitored with this reference.",
 }
 
 
 def main(options: Namespace) -> int:
     start_logging(structured=False)
-    findings = examine(*load_reference(model_config(options)))
-    if options.format == "json":
-        print(json.dumps(findings, indent=2))
-        return 0
-    print(
-        _VERDICTS[findings["verdict"]],
-        *(f"- {printable(reason)}" for reason in findings["reasons"]),
-        sep="\n",
+    reference, config = load_reference(model_config(options))
+    findings = examine(
+        reference, config, _read_traffic(options, reference, config) if options.traffic else None
     )
+    print(
+        json.dumps(findings, indent=2) if options.format == "json" else "\n".join(_lines(findings, options))
+    )
+    fails = options.fail_on and BEST_FIRST.index(findings["verdict"]) >= BEST_FIRST.index(options.fail_on)
+    return FAILED if fails else 0
+
+
+def _read_traffic(options: Namespace, reference: Reference, config: ModelConfig) -> Batch:
+    """Its first records, up to as many as one window may hold."""
+    lake = Lake(options.traffic, without=config.reference_files)
+    decoder, most = (
+        Decoder(config, reference.classes, ids=False),
+        limits.window_records(len(reference.classes)),
+    )
+    batches, records = [], 0
+    for batch, _ in usable_records(
+        lake.chunks(decoder.fields.is_needed_without_ids), lake.name, decoder, options.model
+    ):
+        batches.append(batch)
+        if (records := records + len(batch)) >= most:
+            break
+    return concatenate(batches)[:most]
+
+
+def _lines(findings: Findings, options: Namespace) -> Iterator[str]:
+    yield _VERDICTS[findings["verdict"]]
+    yield from (f"- {printable(reason)}" for reason in findings["reasons"])
+    for version, own in (findings.get("versions") or {"": findings}).items():
+        if "settings" in own:
+            yield from ["", f"Version {printable(version)}"] * bool(version)
+            for section in (_calibration, _quantifiers, _classes, _backtest, _traffic):
+                yield from ("", *section(own))
     if "settings" in findings:
-        for section in (_calibration, _quantifiers, _classes, _backtest):
-            print("", *section(findings), sep="\n")
-        flags = as_flags(model_settings(options) | findings["settings"])
-        print(f"\nSettings to use\n  driftwatch run SOURCE {shlex.join(flags)}")
-    return 0
+        model = {"model": options.model} if options.model else {}
+        flags = as_flags(model | model_settings(options) | findings["settings"])
+        yield from ("", "Settings to use", *_pace(findings))
+        yield f"  driftwatch run SOURCE {shlex.join(flags)}"
 
 
 def _points(share: float) -> str:
@@ -55,7 +91,7 @@ def _calibration(findings: Findings) -> Iterator[str]:
 
 def _quantifiers(findings: Findings) -> Iterator[str]:
     errors = findings["quantifier_errors"]
-    yield "Error of each quantifier under simulated label shifts, in points"
+    yield "Error of each quantifier under label shifts near the baseline, in points"
     for name, error in sorted(errors.items(), key=lambda each: 2 if each[1] is None else each[1]):
         if error is None:
             yield f"  {name:<8}  cannot be fitted"
@@ -64,9 +100,11 @@ def _quantifiers(findings: Findings) -> Iterator[str]:
         else:
             gain = (errors["mlpe"] or 0) / max(error, 1e-4)
             yield f"  {name:<8}{100 * error:>6.2f}  {gain:.1f} times as exact as MLPE"
+    yield "  This is one split of the reference. Another quantifier is advised only if it wins on five."
 
 
 def _classes(findings: Findings) -> Iterator[str]:
+    rate = findings["records_an_hour"]
     width = max(5, *(len(printable(name)) for name in findings["classes"]))
     yield f"What windows of {findings['window_records']:,} records can show, in points"
     yield f"  {'class':<{width}}  baseline  interval width  tolerance  seen in 1 window  smallest shift seen"
@@ -76,7 +114,8 @@ def _classes(findings: Findings) -> Iterator[str]:
             f"  {printable(name):<{width}}  {percent(each['baseline']):>8}  "
             f"{100 * each['interval_width']:>14.1f}  "
             f"{100 * each['tolerance']:>9.2f}  {_points(each['detectable_in_one_window']):>16}  "
-            f"{_points(each['smallest_detectable'])}, after {windows} window{'s' * (windows > 1)}"
+            f"{_points(each['smallest_detectable'])}, after {count(windows, 'window')}"
+            + (f" ({_time_for(windows * findings['window_records'], rate)})" if rate else "")
         )
     if any(each["ordinary_swing"] for each in findings["classes"].values()):
         yield "  The reference's shares swing over time. Unless you set it, the tolerance allows for that."
@@ -94,3 +133,27 @@ def _backtest(findings: Findings) -> Iterator[str]:
         f"  {percent(facts['interval_held'])} of intervals held. {percent(facts['alerting'])} of windows "
         f"alerted, and {percent(facts['misfit'])} were flagged as misfit."
     )
+
+
+def _traffic(findings: Findings) -> Iterator[str]:
+    if (facts := findings["traffic"]) is None:
+        yield "Not held against real predictions: pass some with --traffic FILE."
+        return
+    yield f"Traffic: {facts['records']:,} records, in {count(facts['windows'], 'window')}"
+    yield (
+        f"  {percent(facts['unexplained'])} of its scores fit no mix of the classes. "
+        f"{percent(facts['alerting'])} of it would alert, and {percent(facts['misfit'])} be flagged misfit."
+    )
+
+
+def _pace(findings: Findings) -> Iterator[str]:
+    window, rate = findings["settings"]["window"], findings["records_an_hour"]
+    if rate and isinstance(window, int):
+        rounded = float(f"{rate:.2g}")
+        yield f"  At {rounded:,.12g} records an hour, a window of {window:,} takes {_time_for(window, rate)}."
+        if not findings["traffic"]:
+            yield "  That is the reference's own rate. If it is a sample, pass dated --traffic."
+
+
+def _time_for(records: int, rate: float) -> str:
+    return duration(records / rate * HOUR)

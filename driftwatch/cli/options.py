@@ -1,6 +1,7 @@
 """The commands and their flags. A model's flags are its config keys, with the same help."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from driftwatch.config.daemon import DEFAULT_LISTEN
 from driftwatch.config.model import ModelConfig
-from driftwatch.engine.settings import explain
+from driftwatch.engine.settings import Settings, explain
 from driftwatch.errors import InputError
 from driftwatch.version import __version__
 
@@ -68,12 +69,12 @@ def _choices(annotation: object) -> list[str]:
     return [choice for member in get_args(annotation) for choice in _choices(member)]
 
 
-def _add_model_flags(command: ArgumentParser, *, live: bool) -> None:
+def _add_model_flags(command: ArgumentParser, *, live: bool, without: Container[str] = ()) -> None:
     group = command.add_argument_group("the model")
     fields = ModelConfig.model_fields
     for key in sorted(fields, key=lambda key: key != "reference"):
         field = fields[key]
-        if key in _ONLY_IN_RUN and not live:
+        if key in without or (key in _ONLY_IN_RUN and not live):
             continue
         choices = _choices(field.annotation)
         default = f" Default: {field.default}." if field.default and not field.is_required() else ""
@@ -101,6 +102,7 @@ def parser() -> ArgumentParser:
             name, prog=prog, help=summary, description=summary, usage=f"%(prog)s {usage}"
         )
 
+    places = "A file, a folder, a glob, s3://BUCKET/PREFIX, or -."
     listen = f"The address to serve on. Default: {DEFAULT_LISTEN}."
     model = "The model's name. Records that name another are skipped. Default: all records are one model's."
 
@@ -115,12 +117,50 @@ def parser() -> ArgumentParser:
         "check", "Say whether a model can be monitored, and how well.", "--reference FILE [options]"
     )
     check.add_argument("--format", choices=["table", "json"], default="table")
+    check.add_argument(
+        "--traffic",
+        nargs="+",
+        action="extend",
+        metavar="PATH",
+        help="Real, unlabelled predictions to hold the reference against.",
+    )
+    check.add_argument(
+        "--fail-on", choices=["no", "limits"], type=str.lower, help="Exit 3 on this verdict or a worse one."
+    )
+    check.add_argument("--model", metavar="NAME", help=model)
     _add_model_flags(check, live=False)
 
-    replay = command("replay", "Run the engine over finished files.", "PATH... --reference FILE [options]")
-    replay.add_argument(
-        "streams", nargs="+", metavar="PATH", help="A file, a folder, a glob, s3://BUCKET/PREFIX, or -."
+    reference = command(
+        "reference",
+        "Join a log with its labels into a new reference.",
+        "PREDICTIONS... --labels FILE -o FILE [options]",
     )
+    reference.add_argument(
+        "predictions", nargs="+", metavar="PREDICTIONS", help=f"Records with ids. {places}"
+    )
+    reference.add_argument(
+        "--labels",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="FILE",
+        help="Records with id and label.",
+    )
+    reference.add_argument(
+        "-o",
+        dest="out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="A .csv, .tsv, .jsonl or .parquet file to write.",
+    )
+    reference.add_argument("--since", metavar="TIME", help="Leave out earlier records.")
+    reference.add_argument("--until", metavar="TIME", help="Leave out records from this time on.")
+    reference.add_argument("--model", metavar="NAME", help=model)
+    _add_model_flags(reference, live=False, without=Settings.model_fields.keys() - {"sanity_check"})
+
+    replay = command("replay", "Run the engine over finished files.", "PATH... --reference FILE [options]")
+    replay.add_argument("streams", nargs="+", metavar="PATH", help=places)
     replay.add_argument("--format", choices=["table", "jsonl", "csv"], default="table")
     replay.add_argument("--report", type=Path, metavar="FILE.html", help="Also write a standalone page.")
     replay.add_argument(

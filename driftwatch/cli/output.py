@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import sys
 from collections.abc import Callable
 from typing import Protocol
@@ -11,7 +10,7 @@ import msgspec
 
 from driftwatch.engine.report import Report
 from driftwatch.model import Model
-from driftwatch.verdicts.wording import printable
+from driftwatch.verdicts.wording import looks_like_formula, printable
 
 _CLASSES_IN_COLUMNS = 4
 _MOVERS = 3
@@ -68,9 +67,8 @@ class Csv:
 
 
 def _inert(name: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula. A plain number such as -1 is safe."""
     name = name.replace("\r", " ")
-    return f"'{name}" if re.match(r"\s*[=+\-@]|\t", name) and not re.fullmatch(r"-?[\d.]+", name) else name
+    return f"'{name}" if looks_like_formula(name) else name
 
 
 class Table:

@@ -33,7 +33,7 @@ class Results:
         self.replayed = Replayed()
         self.series: dict[str, Series] = {}  # by segment, for the page
         if self.page:
-            _refuse_unless_writable(self.page, inputs)
+            refuse_unless_writable("--report", self.page, inputs)
 
     def add(self, reports: list[Report]) -> None:
         with self._outliving_the_reader(sys.stdout):
@@ -150,8 +150,8 @@ class Results:
             write_report(out, content)
 
 
-def _refuse_unless_writable(path: Path, inputs: Iterable[Path]) -> None:
+def refuse_unless_writable(flag: str, path: Path, inputs: Iterable[Path]) -> None:
     if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"--report: cannot write {path}")
+        raise InputError(f"{flag}: cannot write {path}")
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"--report: {path} is one of the inputs")
+        raise InputError(f"{flag}: {path} is one of the inputs")

@@ -24,6 +24,8 @@ from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.serving.rows import ServingRows
 from driftwatch.formats.times import ProvedTimes, TimeReader
 
+NO_LABEL_GIVEN = Fault("invalid_label", "a late label needs the fields id and label")
+
 
 @dataclass
 class Decoded:
@@ -112,7 +114,7 @@ class Decoder:
         labels = np.full(count, NO_LABEL) if labels is None else labels
         ids = np.full(count, NO_ID) if ids is None else ids
         for row in np.flatnonzero((labels == NO_LABEL) | (ids == NO_ID)).tolist():
-            faults.setdefault(row, Fault("invalid_label", "a late label needs the fields id and label"))
+            faults.setdefault(row, NO_LABEL_GIVEN)
         return _without(
             Decoded(Batch(np.empty((0, count)), None, labels, ids), rows.origins, None, rejects), faults
         )

@@ -1,6 +1,5 @@
 """Trying the monitor out on rows of the reference that it was not fitted to."""
 
-import warnings
 from dataclasses import replace
 from math import inf
 from typing import TypedDict
@@ -14,10 +13,8 @@ from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 from driftwatch.errors import InputError
-from driftwatch.quantifiers.catalog import OPTIONS
 
-_SHIFTS = 20
-_MOST_ROWS, _LARGEST_WINDOW = 10_000, 5000  # to keep the check quick
+_MOST_ROWS = 10_000  # to keep the check quick
 _CONFIDENCE_BINS = 10
 
 
@@ -37,7 +34,7 @@ class Replayed(TypedDict):
     mlpe_error: float
 
 
-def _part(reference: Reference, rows: Ints) -> Reference:
+def part(reference: Reference, rows: Ints) -> Reference:
     labels = reference.labels[rows]
     shares = np.bincount(labels, minlength=len(reference.classes)) / len(rows)
     times = None if reference.times is None else reference.times[rows]
@@ -45,17 +42,18 @@ def _part(reference: Reference, rows: Ints) -> Reference:
     return Reference(reference.classes, scores, labels, times, None, shares, len(rows), reference.identities)
 
 
-def halves(reference: Reference) -> tuple[Reference, Reference]:
+def halves(reference: Reference, seed: int = 0) -> tuple[Reference, Reference]:
     """Two random halves of each class, undated."""
-    rng, share = np.random.default_rng(0), min(1.0, 2 * _MOST_ROWS / len(reference.labels))
+    rng, share = np.random.default_rng(seed), min(1.0, 2 * _MOST_ROWS / len(reference.labels))
     by_class = [rng.permutation(rows) for _, rows in groups(reference.labels)]
     kept = [rows[: max(400, int(share * len(rows)))] for rows in by_class]
     undated = replace(reference, times=None)
-    first, second = (_part(undated, np.concatenate([rows[start::2] for rows in kept])) for start in (0, 1))
+    first, second = (part(undated, np.concatenate([rows[start::2] for rows in kept])) for start in (0, 1))
     return first, second
 
 
-def calibration(fitted: Reference, held_out: Reference, settings: Settings) -> Calibration:
+def calibration(reference: Reference, settings: Settings) -> Calibration:
+    fitted, held_out = halves(reference)
     scores, labels = held_out.scores, held_out.labels
     calibrated = FittedReference(fitted, settings).estimator.calibration.apply(scores.T)
     return {
@@ -74,37 +72,12 @@ def _calibration_error(scores: Floats, labels: Ints) -> float:
     )
 
 
-def errors_under_shift(
-    fitted: Reference, held_out: Reference, settings: Settings, window: int
-) -> dict[str, float | None]:
-    """Each quantifier's mean absolute error over random label shifts; None if it cannot be fitted."""
-    rng, windows = np.random.default_rng(0), []
-    for shares in rng.dirichlet(np.ones(len(fitted.classes)), _SHIFTS):
-        chances = (shares / held_out.baseline)[held_out.labels]
-        windows.append(
-            _part(held_out, rng.choice(len(chances), min(window, _LARGEST_WINDOW), p=chances / chances.sum()))
-        )
-    errors: dict[str, float | None] = {}
-    for name in OPTIONS:
-        options = settings.quantifier_options if name == settings.quantifier else {}
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                estimator = FittedReference(
-                    fitted, settings.model_copy(update={"quantifier": name, "quantifier_options": options})
-                ).estimator
-                misses = [estimator.read(each.scores, None)[0].quantified - each.baseline for each in windows]
-            errors[name] = float(np.abs(misses).mean())
-        except InputError:
-            errors[name] = None
-    return errors
-
-
 def replay_later_half(reference: Reference, settings: Settings) -> Replayed | None:
     """Monitor the later half of a dated reference against its earlier half."""
     if reference.times is None:
         return None
     dated = np.argsort(reference.times, kind="stable")[: np.count_nonzero(~np.isnan(reference.times))]
-    earlier, later = (_part(reference, rows) for rows in np.array_split(dated, 2))
+    earlier, later = (part(reference, rows) for rows in np.array_split(dated, 2))
     try:
         engine = Engine(earlier, settings)
     except InputError:  # as when a class is missing from the earlier half

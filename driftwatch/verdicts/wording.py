@@ -1,6 +1,7 @@
 """Names, shares and times as a sentence gives them. Times are in UTC, as in the reports."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,11 @@ _LISTED = 3
 def printable(text: str) -> str:
     """A user's name, unable to move the cursor or start a line."""
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def looks_like_formula(text: str) -> bool:
+    """A spreadsheet runs a cell that starts like one. A plain number such as -1 is safe."""
+    return bool(re.match(r"\s*[=+\-@]|\t", text)) and not re.fullmatch(r"-?[\d.]+", text)
 
 
 def named(name: str) -> str:

@@ -1,0 +1,65 @@
+"""The usable records of finished files, with the others logged, or one message if none can be used."""
+
+from collections.abc import Callable, Iterator
+
+from driftwatch.errors import InputError
+from driftwatch.formats.chunks import Chunk
+from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.opened_chunk import open_chunk
+from driftwatch.formats.reference import found_fields, mapping_advice
+from driftwatch.formats.routing import Router
+from driftwatch.formats.serving.response import ENVELOPES
+from driftwatch.rejects import RejectLog
+from driftwatch.time_order import Records
+
+# These say that the file is being read the wrong way, and the few records that pass would mislead.
+_MISREAD = ("not_probabilities", "ambiguous_date")
+_HELD_CHUNKS = 3
+
+
+def usable_records(
+    chunks: Iterator[Chunk],
+    name: str,
+    decoder: Decoder,
+    routed: str | None,
+    count_faults: Callable[[Decoded], None] = lambda _: None,
+) -> Iterator[Records]:
+    """If a model is `routed`, records that name another are skipped."""
+    model, rejects = routed or "default", RejectLog()
+    router, usable = Router({model: decoder}, None if routed else model), 0
+    unlogged: list[tuple[Chunk, Decoded]] = []  # so that a file that is all bad gets one message, not many
+    for chunk, by_model in ((each, part) for each in chunks for part in router.decode_in_parts(each)):
+        decoded = by_model.get(model) or decoder.nothing([])
+        _refuse_if_misread(chunk, decoded, is_first=not usable)
+        count_faults(decoded)
+        usable += len(decoded.batch)
+        if usable or ((decoded.rejects or decoded.skipped) and len(unlogged) < _HELD_CHUNKS):
+            unlogged.append((chunk, decoded))
+        while usable and unlogged:
+            earlier, part = unlogged.pop(0)
+            faults = [reject for reject in part.rejects if reject[1].reason != "other_model"]
+            rejects.note("dropped a record", model, earlier, faults)
+            rejects.note("ignored a label", model, earlier, part.bad_labels)
+        yield decoded.batch, decoded.segments
+    if not usable:
+        raise InputError(_why_nothing(name, decoder, unlogged))
+
+
+def _refuse_if_misread(chunk: Chunk, decoded: Decoded, is_first: bool) -> None:
+    misread = [(origin, fault) for origin, fault in decoded.rejects if fault.reason in _MISREAD]
+    is_undecided = any(fault.reason == "ambiguous_date" for _, fault in misread)
+    if is_undecided or (is_first and len(misread) > max(20, 3 * len(decoded.batch))):
+        raise InputError(f"{chunk.place(misread[0][0])}: {misread[0][1].cause}")
+
+
+def _why_nothing(name: str, decoder: Decoder, unusable: list[tuple[Chunk, Decoded]]) -> str:
+    if not unusable:
+        return f"{name}: there are no records"
+    chunk, decoded = unusable[0]
+    origin, fault = (decoded.rejects or decoded.skipped)[0]
+    cause = fault.cause
+    if fault.reason == "missing_scores" and decoder.config.input_format == "flat":
+        found = found_fields(open_chunk(chunk, decoder.fields))
+        logs = ENVELOPES.intersection(found)
+        cause += f". {mapping_advice(found)}" + ", or name the serving log with --input-format" * bool(logs)
+    return f"no record can be used. {chunk.place(origin)}: {cause}"

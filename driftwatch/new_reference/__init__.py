@@ -1,0 +1,1 @@
+"""Making a reference from a log of predictions and their late labels."""
