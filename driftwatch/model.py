@@ -1,6 +1,7 @@
 """One model from its config to its reports: what `replay`, `run` and `check` share."""
 
 from collections import Counter
+from time import monotonic
 
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, Segments
@@ -9,8 +10,12 @@ from driftwatch.engine.engine import Engine
 from driftwatch.engine.step import Step
 from driftwatch.engine.windowing.windower import IN_ORDER, Arrival
 from driftwatch.errors import InputError
+from driftwatch.formats.advice.for_stream import with_advice
+from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.reference_files import load_reference
+
+_SECONDS_BETWEEN_ADVICE = 10  # since finding it reads a sample many times over
 
 
 class Model:
@@ -20,6 +25,7 @@ class Model:
         reference, self.config = load_reference(config)
         try:
             self.decoder = Decoder(self.config, reference.classes, ids=live)
+            self.decoder.hold_to(reference)
             self.engine = Engine(
                 reference,
                 self.config,
@@ -30,6 +36,7 @@ class Model:
             )
         except InputError as error:
             raise InputError(f"{', '.join(map(str, config.reference_files))}: {error}") from None
+        self._next_advice = 0.0
         self.records = 0
         self.dropped: Counter[str] = Counter()
         self.dropped_by_segment: dict[str, Counter[str]] = {}  # of the records that name one
@@ -38,6 +45,13 @@ class Model:
     def feed(self, decoded: Decoded, now: float, arrival: Arrival) -> Step:
         self.count_faults(decoded)
         return self.add(decoded.batch, decoded.segments, now, arrival)
+
+    def advise(self, chunk: Chunk, decoded: Decoded) -> None:
+        """Until a record has been used, add advice to a chunk's first fault, now and then."""
+        if decoded.rejects and not (self.records or len(decoded.batch)) and monotonic() > self._next_advice:
+            origin, fault = decoded.rejects[0]
+            decoded.rejects[0] = origin, with_advice(fault, chunk, self.decoder)
+            self._next_advice = monotonic() + _SECONDS_BETWEEN_ADVICE
 
     def count_faults(self, decoded: Decoded) -> None:
         self.dropped.update(fault.reason for _, fault in decoded.rejects)

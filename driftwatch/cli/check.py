@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from driftwatch import limits
 from driftwatch.cli.logs import start_logging
-from driftwatch.cli.options import as_flags, model_config, model_settings
+from driftwatch.cli.options import model_config, model_settings
 from driftwatch.cli.output import percent
 from driftwatch.cli.records import usable_records
 from driftwatch.cli.results import FAILED
+from driftwatch.config.flags import as_flags
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, concatenate
 from driftwatch.engine.reference.reference import Reference
@@ -45,10 +46,9 @@ def main(options: Namespace) -> int:
 def _read_traffic(options: Namespace, reference: Reference, config: ModelConfig) -> Batch:
     """Its first records, up to as many as one window may hold."""
     lake = Lake(options.traffic, without=config.reference_files)
-    decoder, most = (
-        Decoder(config, reference.classes, ids=False),
-        limits.window_records(len(reference.classes)),
-    )
+    decoder = Decoder(config, reference.classes, ids=False)
+    decoder.hold_to(reference)
+    most = limits.window_records(len(reference.classes))
     batches, records = [], 0
     for batch, _ in usable_records(
         lake.chunks(decoder.fields.is_needed_without_ids), lake.name, decoder, options.model

@@ -8,6 +8,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from pydantic import ValidationError
 
 from driftwatch.config.daemon import DEFAULT_LISTEN
+from driftwatch.config.flags import REPEATABLE, flag
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.settings import Settings, explain
 from driftwatch.errors import InputError
@@ -15,7 +16,6 @@ from driftwatch.version import __version__
 
 _ONLY_IN_RUN = ("segment_expiry", "label_retention", "max_event_age")
 _FAILURES = ("shift", "misfit", "drops")
-_REPEATABLE = {"fields": "--field", "quantifier_options": "--quantifier-option"}
 _METAVARS = {
     "reference": "[VERSION=]FILE",
     "timezone": "ZONE",
@@ -25,6 +25,7 @@ _METAVARS = {
     **dict.fromkeys(("segment_by", "version_by"), "FIELD"),
     "classes": "A,B,...",
     "positive": "CLASS",
+    "sanity_check": "true|false",
     **dict.fromkeys(("max_wait", "grace", "segment_expiry", "max_event_age"), "DURATION"),
     **dict.fromkeys(("tolerance", "false_alarm_rate"), "SHARE"),
     **dict.fromkeys(("max_segments", "label_retention", "top_k"), "N"),
@@ -56,10 +57,6 @@ def _failures(text: str) -> list[str]:
     return names
 
 
-def _flag(key: str) -> str:
-    return _REPEATABLE.get(key, f"--{key.replace('_', '-')}")
-
-
 def _choices(annotation: object) -> list[str]:
     """The values of a Literal, which may be optional."""
     if get_origin(annotation) is Literal:
@@ -79,12 +76,12 @@ def _add_model_flags(command: ArgumentParser, *, live: bool, without: Container[
         choices = _choices(field.annotation)
         default = f" Default: {field.default}." if field.default and not field.is_required() else ""
         extra: dict[str, Any] = {"metavar": "|".join(choices) or _METAVARS.get(key, "NAME")}
-        if key in _REPEATABLE:
+        if key in REPEATABLE:
             extra = {"metavar": "NAME=VALUE", "action": "append", "type": _pair}
         elif key == "reference":
             extra["action"] = "append"
         group.add_argument(
-            _flag(key), dest=key, default=SUPPRESS, help=f"{field.description}{default}", **extra
+            flag(key), dest=key, default=SUPPRESS, help=f"{field.description}{default}", **extra
         )
 
 
@@ -214,7 +211,7 @@ def model_settings(options: Namespace) -> dict[str, Any]:
     given = {key: value for key, value in vars(options).items() if key in ModelConfig.model_fields}
     if "reference" in given:
         given["reference"] = _references(given["reference"], "version_by" in given)
-    return {key: dict(value) if key in _REPEATABLE else value for key, value in given.items()}
+    return {key: dict(value) if key in REPEATABLE else value for key, value in given.items()}
 
 
 def _references(given: list[str], has_versions: bool) -> str | dict[str, str]:
@@ -228,14 +225,6 @@ def _references(given: list[str], has_versions: bool) -> str | dict[str, str]:
         elif files.setdefault(version.strip(), file) != file:
             raise InputError(f"--reference: version {version!r} is given twice")
     return files or given[-1]
-
-
-def as_flags(settings: dict[str, Any]) -> list[str]:
-    flags = []
-    for key, value in settings.items():
-        for each in map("=".join, value.items()) if isinstance(value, dict) else [value]:
-            flags += [_flag(key), str(each)]
-    return flags
 
 
 def model_config(options: Namespace) -> ModelConfig:
@@ -255,4 +244,4 @@ def as_flag(error: ValidationError) -> InputError:
     if place[0] == "sources":
         return InputError(f"the source: {cause}")
     key = place[-1] if place[0] == "http" else "model" if place[0] == "models" else place[0]
-    return InputError(f"{_flag(key)}{' ' if cause == 'is required' else ': '}{cause}")
+    return InputError(f"{flag(key)}{' ' if cause == 'is required' else ': '}{cause}")

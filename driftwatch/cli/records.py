@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from driftwatch.errors import InputError
+from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.opened_chunk import open_chunk
-from driftwatch.formats.reference import found_fields, mapping_advice
 from driftwatch.formats.routing import Router
-from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.rejects import RejectLog
 from driftwatch.time_order import Records
 
 # These say that the file is being read the wrong way, and the few records that pass would mislead.
-_MISREAD = ("not_probabilities", "ambiguous_date")
+_MISREAD = ("not_probabilities", "ambiguous_date", "misread")
 _HELD_CHUNKS = 3
 
 
@@ -47,7 +45,7 @@ def usable_records(
 
 def _refuse_if_misread(chunk: Chunk, decoded: Decoded, is_first: bool) -> None:
     misread = [(origin, fault) for origin, fault in decoded.rejects if fault.reason in _MISREAD]
-    is_undecided = any(fault.reason == "ambiguous_date" for _, fault in misread)
+    is_undecided = any(fault.reason != "not_probabilities" for _, fault in misread)
     if is_undecided or (is_first and len(misread) > max(20, 3 * len(decoded.batch))):
         raise InputError(f"{chunk.place(misread[0][0])}: {misread[0][1].cause}")
 
@@ -57,9 +55,4 @@ def _why_nothing(name: str, decoder: Decoder, unusable: list[tuple[Chunk, Decode
         return f"{name}: there are no records"
     chunk, decoded = unusable[0]
     origin, fault = (decoded.rejects or decoded.skipped)[0]
-    cause = fault.cause
-    if fault.reason == "missing_scores" and decoder.config.input_format == "flat":
-        found = found_fields(open_chunk(chunk, decoder.fields))
-        logs = ENVELOPES.intersection(found)
-        cause += f". {mapping_advice(found)}" + ", or name the serving log with --input-format" * bool(logs)
-    return f"no record can be used. {chunk.place(origin)}: {cause}"
+    return f"no record can be used. {chunk.place(origin)}: {with_advice(fault, chunk, decoder).cause}"

@@ -18,7 +18,8 @@ from pydantic import (
 from driftwatch.engine.settings import Duration, Settings, duration
 from driftwatch.errors import quoted, suggestion
 
-FIELDS = ("proba", "score", "prediction", "label", "timestamp", "id", "model")
+SCORE_FIELDS = ("proba", "score", "prediction", "confidence")
+FIELDS = (*SCORE_FIELDS, "label", "timestamp", "id", "model")
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 

@@ -52,7 +52,10 @@ class Fleet:
 
     def decode(self, router: Router, chunk: Chunk) -> Iterator[dict[str, Decoded]]:
         try:
-            yield from router.decode_in_parts(chunk)
+            for decoded in router.decode_in_parts(chunk):
+                for name in () if router.labels else decoded.keys() & self.models.keys():
+                    self.models[name].advise(chunk, decoded[name])
+                yield decoded
         except Exception as error:  # a fault of ours must cost one chunk, not the daemon
             log.exception("could not decode", extra={"place": chunk.place(0)})
             count = len(chunk.payloads) if isinstance(chunk, Messages) else 1

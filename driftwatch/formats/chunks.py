@@ -19,6 +19,7 @@ Reason = Literal[
     "ambiguous_date",
     "missing_scores",
     "not_probabilities",
+    "misread",
     "no_timestamp",
     "too_large",
     "tombstone",

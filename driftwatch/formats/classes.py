@@ -9,6 +9,7 @@ from driftwatch.errors import InputError, quoted, suggestion
 from driftwatch.posteriors.spelling import loosely, spelling
 
 _BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
+_NUMBERED = re.compile(r"label_(\d{1,4})", re.IGNORECASE)
 _BINARY = ({"0", "1"}, {"-1", "1"})
 
 
@@ -37,6 +38,17 @@ class ClassIndex:
             return None
         number = self._exact.get(spelling(value), self._loose.get(loosely(value)))
         return NO_LABEL if number is None and loosely(value) in _BLANKS else number
+
+    def find_output(self, value: object) -> int | None:
+        """As `find`, for a name that a model gave. It may know a class only by number, as LABEL_2."""
+        if (number := self.find(value)) is not None or not isinstance(value, str):
+            return number
+        if numbered := _NUMBERED.fullmatch(value.strip()):
+            place = int(numbered[1])
+            if all(str(each) in self._loose for each in range(len(self))):
+                return self._loose.get(str(place))
+            return place if place < len(self) else None
+        return self.find(value[2:]) if value.startswith("p_") else None
 
     def unknown(self, value: object) -> str:
         hint = suggestion(value, self.names) if isinstance(value, str) and len(value) < 100 else ""

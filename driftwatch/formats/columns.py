@@ -47,7 +47,7 @@ def is_text(column: pa.Array) -> bool:
 
 
 def numbers(column: Column) -> Floats:
-    """NaN where there is no number. Text counts in a table, even with a decimal comma; not in JSON."""
+    """NaN where there is no number. Text counts, even with a decimal comma."""
     if isinstance(column, list):
         try:
             return packed(msgspec.convert(column, list[float]), len(column))
@@ -72,7 +72,7 @@ def packed(floats: Iterable[float], count: int) -> Floats:
 def number(value: object) -> float:
     if isinstance(value, float) or (type(value) is int and abs(value) < 1e300):
         return float(value)
-    return math.nan
+    return _typed_number(value) if type(value) is str else math.nan
 
 
 def _typed_number(value: object) -> float:

@@ -9,15 +9,18 @@ import numpy as np
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
-from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, version_column
+from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, harden, version_column
 from driftwatch.engine.ids import hash_ids
+from driftwatch.engine.reference.reference import Reference
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
-from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.misread import StreamCheck
+from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.partitions import with_partition
 from driftwatch.formats.rows import JsonShape, Rows, rows_of
+from driftwatch.formats.score_faults import new_class
 from driftwatch.formats.scores import ScoreReader
 from driftwatch.formats.serving import READERS
 from driftwatch.formats.serving.layout import Layout
@@ -58,6 +61,13 @@ class Decoder:
         self.responses = (
             None if config.input_format == "flat" else READERS[config.input_format](config, classes)
         )
+        self.reference: Reference | None = None
+        self._check: StreamCheck | None = None
+
+    def hold_to(self, reference: Reference) -> None:
+        """Read a stream: checked against its reference, and cut down as that is."""
+        self.scores.follow(reference.written)
+        self.reference, self._check = reference, StreamCheck(reference, self.config)
 
     def for_source(self, proved: Proved) -> "Decoder":
         """One that goes by `proved`, and adds to it. Another source may write its dates the other way."""
@@ -65,6 +75,9 @@ class Decoder:
         own.times, own.responses = TimeReader(self.config.date_order, proved.times), copy(self.responses)
         if own.responses:
             own.responses.layout = proved.layout
+        if self.reference:
+            own.scores = ScoreReader(self.config, self.classes)
+            own.hold_to(self.reference)
         return own
 
     def predictions(self, opened: OpenedChunk) -> Decoded:
@@ -84,6 +97,8 @@ class Decoder:
                 rest.rejects += [(origin, fault) for origin in huge.tolist()]
                 return rest
         scores, faults = self.scores.read(rows)
+        if faults and not self.responses:
+            faults |= self._of_new_classes(opened, rows, faults)
         bad_labels: Faults = {}
         batch = Batch(
             scores, self._times(rows, opened, faults), self._labels(rows, bad_labels), self._ids(rows)
@@ -101,7 +116,7 @@ class Decoder:
         decoded.bad_labels = [
             (int(rows.origins[row]), why) for row, why in bad_labels.items() if row not in faults
         ]
-        return _without(decoded, faults)
+        return self._checked(_without(decoded, faults))
 
     def late_labels(self, opened: OpenedChunk) -> Decoded:
         """A batch with ids and labels, and no scores."""
@@ -121,6 +136,27 @@ class Decoder:
 
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
+
+    def _checked(self, decoded: Decoded) -> Decoded:
+        if self._check:
+            decoded = _without(decoded, self._check.faults(decoded.batch, self.scores))
+            if self.config.labels_only:
+                decoded.batch.scores = harden(decoded.batch.scores)
+        return decoded
+
+    def _of_new_classes(self, opened: OpenedChunk, rows: Rows, faults: Faults) -> Faults:
+        """The faults of records whose scores fall short of 1 by what stands in a further column."""
+        short = [row for row, fault in faults.items() if fault.reason == "not_probabilities"]
+        if not short or self.scores.form != "columns":
+            return {}
+        first = opened.part(np.flatnonzero(opened.origins == rows.origins[short[0]]))
+        named = {column: self.fields.class_of(column) for column in found_fields(first)}
+        new = {column: name for column, name in named.items() if name and self.classes.find(name) is None}
+        if not new:
+            return {}
+        wider = ScoreReader(self.config, ClassIndex([*self.classes.names, *dict.fromkeys(new.values())]))
+        still_bad = wider.read(rows_of(opened, JsonShape.of(self.fields, wider.columns), self.fields)[0])[1]
+        return dict.fromkeys(set(short) - still_bad.keys(), new_class(*next(iter(new.items()))))
 
     def _times(self, rows: Rows, opened: OpenedChunk, faults: Faults) -> Floats | None:
         times = None

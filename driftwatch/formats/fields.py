@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from driftwatch.config.model import FIELDS, ModelConfig
+from driftwatch.config.model import FIELDS, SCORE_FIELDS, ModelConfig
+from driftwatch.formats.cells import NAME_LISTS
 from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
-SEGMENT, VERSION = "segment", "version"
+SEGMENT, VERSION, CLASS_NAMES = "segment", "version", "classes"
+_PYCARET = {"prediction": "prediction_label", "confidence": "prediction_score"}
 
 
 def steps(path: str) -> Path:
@@ -29,21 +31,38 @@ def dig(value: Any, path: Iterable[str]) -> Any:
 
 
 class FieldMap:
-    """The user's names for fields. The usual name still serves, so a reference and a stream may differ."""
+    """The user's names for fields.
+
+    A usual name still serves, so that a reference and a stream may differ, unless another field has taken it.
+    """
 
     def __init__(self, config: ModelConfig) -> None:
-        self.mapped = dict(config.fields)
+        # A column is the scores in only one way: the last that was given.
+        ways = {name: field for field, name in config.fields.items() if field in SCORE_FIELDS}
+        self.mapped = {
+            field: name
+            for field, name in config.fields.items()
+            if field not in SCORE_FIELDS or ways[name] == field
+        }
+        self._taken = set(map(header_key, self.mapped.values()))
         self.pattern = self.mapped.pop("p_*", "p_*")
         self.groupings = {SEGMENT: config.segment_by or "", VERSION: config.version_by or ""}
-        names = [name for field in (*FIELDS, *self.groupings, *self.mapped) for name in self.names(field)]
+        fields = (*FIELDS, CLASS_NAMES, *self.groupings, *self.mapped)
+        names = [name for field in fields for name in self.names(field)]
         self._known = {header_key(each) for name in [*names, self.pattern] for each in (name, steps(name)[0])}
 
     def names(self, field: str) -> list[str]:
         """The names or paths to try, best first."""
         if field in self.groupings:
             return [self.groupings[field]] if self.groupings[field] else []
+        if field == CLASS_NAMES:  # which stand beside the scores, wherever those are
+            above = self.mapped.get("proba", "").rpartition(".")[:2]
+            return ["".join([*above, name]) for name in NAME_LISTS]
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None
-        return list(dict.fromkeys(name for name in (self.mapped.get(field), by_pattern, field) if name))
+        usual = [
+            name for name in (field, _PYCARET.get(field)) if name and header_key(name) not in self._taken
+        ]
+        return list(dict.fromkeys(name for name in (self.mapped.get(field), by_pattern, *usual) if name))
 
     def class_of(self, column: str) -> str | None:
         """The class whose probabilities a column of this name holds."""

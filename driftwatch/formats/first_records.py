@@ -6,6 +6,9 @@ if no mixture could give them, and a way of misreading them would:
 Sorted. All n rows near a tie fall on one side of it. If r is the largest share of any class's near rows
 that do so in the reference, a mixture gives that with a chance of at most r^n.
 
+Predicted classes. All n rows are exactly 0 or 1. The same bound holds, with r the largest share of any
+class's rows that would be so if they were rounded.
+
 Another order. Over cells of top class and confidence, the records are far from every mixture in total
 variation, and with their columns reordered they look like the reference's ordinary traffic.
 """
@@ -29,6 +32,7 @@ from driftwatch.quantifiers.quadratic import simplex_least_squares
 
 _FEWEST, _MOST = 50, 4000  # records that are judged; they are judged again each time their number doubles
 _BY_CHANCE = 1e-6
+_ROUNDS_TO_1 = 0.995
 _ROWS_AT_THE_TIE = 8  # fewer than a reference needs, since the reference has shown that rows cross it
 _ROWS_IN_A_CELL, _CELLS = 15, 16  # the least rows in each, and the most cells in all, or one for each class
 _FAR, _ALIKE = 0.2, 0.1  # in total variation, beyond sampling noise
@@ -74,6 +78,8 @@ class FirstRecords:
     def _misreading(self, scores: Floats, labels: Ints) -> Misreading | None:
         if any(self._is_sorted(scores, direction) for direction in (1, -1)):
             return sorted_scores(len(scores))
+        if self._are_predicted_classes(scores):
+            return Misreading("predicted", "every score is exactly 0 or 1, unlike the reference's")
         labelled = labels != NO_LABEL
         if labelled.sum() >= _FEWEST and self._labels_disagree(scores[:, labelled], labels[labelled]):
             found = misreading(scores[:, labelled], labels[labelled], self._classes)
@@ -83,6 +89,8 @@ class FirstRecords:
         return other_order(order, self._classes, "the reference") if order else None
 
     def _is_still_so(self, refusal: Misreading, scores: Floats, labels: Ints) -> bool:
+        if refusal.kind == "predicted":
+            return _are_whole(scores)
         if not refusal.order:
             return any((scores[:-1] * sign >= scores[1:] * sign).all() for sign in (1, -1))
         mended = scores[np.argsort(refusal.order)]
@@ -90,6 +98,15 @@ class FirstRecords:
             return bool(mended[labels[rows], rows].sum() > scores[labels[rows], rows].sum())
         usual = self._reference.dot(self._weights())
         return bool(np.abs(mended.mean(axis=1) - usual).sum() < np.abs(scores.mean(axis=1) - usual).sum())
+
+    def _are_predicted_classes(self, scores: Floats) -> bool:
+        if not _are_whole(scores):
+            return False
+        confidence = self._reference.max(axis=0)
+        chance = ((np.bincount(self._labels, confidence >= _ROUNDS_TO_1) + 1) / (self._counts + 1)).max()
+        # A model that can be wholly sure, as trees are, is so for long stretches. Each counts once.
+        stretches = np.count_nonzero(np.diff(scores.argmax(axis=0)))
+        return bool(chance ** (stretches if (confidence == 1).any() else scores.shape[1]) < _BY_CHANCE)
 
     def _weights(self) -> Floats:
         """What each kept row of the reference stands for."""
@@ -152,6 +169,10 @@ class _Cells:
         cells = self._edges.searchsorted(2 * scores.argmax(axis=0) + scores.max(axis=0)) - 1
         counts = np.bincount(cells, weights, len(self._edges))
         return counts / counts.sum()
+
+
+def _are_whole(scores: Floats) -> bool:
+    return bool(scores.max(axis=0).min() == 1)
 
 
 def _distance(first: Floats, second: Floats) -> float:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SAMPLE_BYTES = 4096  # at each end of a message, in which the keys of an envelope are looked for
+plain_record = msgspec.json.Decoder(dict[str, Any]).decode
 _any_object = msgspec.json.Decoder(msgspec.defstruct("record", [], gc=False)).decode
 
 
@@ -77,6 +78,15 @@ def open_runs(chunk: Chunk, fields: FieldMap) -> Iterator[OpenedChunk]:
                 if b'"log"' in sample and (b'"stdout"' in sample or b'"stderr"' in sample):
                     opened = _out_of_log(opened.as_documents())
                 yield from _out_of_events(opened, sample, fields)
+
+
+def found_fields(opened: OpenedChunk) -> list[str]:
+    """The columns of a table, or the keys of the first JSON record."""
+    if isinstance(opened.chunk, Columns):
+        return opened.chunk.all_names
+    if opened.table is not None:
+        return opened.table.column_names
+    return list(next(iter(decode_all(opened.payloads[:30], plain_record).decoded), {}))
 
 
 def _open_lines(chunk: Lines, fields: FieldMap) -> Iterator[OpenedChunk]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import msgspec
 
 from driftwatch.arrays import Ints
+from driftwatch.formats.cells import nested
 from driftwatch.formats.chunks import Reject
 from driftwatch.formats.columns import Column, filled_from, values
 from driftwatch.formats.encodings.documents import decode_all
@@ -126,13 +127,3 @@ def rows_of(opened: OpenedChunk, shape: JsonShape, fields: FieldMap) -> tuple[Ro
     rejects = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
     rows = JsonRows(shape, documents.decoded, opened.origins[documents.origins])
     return with_partition(rows, opened.partition, fields), rejects
-
-
-def nested(cell: Any) -> Any:
-    """A cell that holds a list or an object, which a text table can only have as JSON."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        documents = decode_all(
-            [(cell if '"' in cell else cell.replace("'", '"')).encode()], msgspec.json.decode
-        )
-        return documents.decoded[0] if len(documents.decoded) == 1 and not documents.rejects else cell
-    return cell

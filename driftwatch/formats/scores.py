@@ -8,19 +8,20 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from driftwatch.arrays import Floats
+from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
-from driftwatch.engine.batch import NO_LABEL, harden
-from driftwatch.errors import quoted
+from driftwatch.engine.batch import NO_LABEL
+from driftwatch.engine.reference.reference import Written
+from driftwatch.formats import score_faults
+from driftwatch.formats.cells import by_name, nested
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import Column, distinct, number, numbers, packed, values
-from driftwatch.formats.rows import Rows, nested
-from driftwatch.posteriors.probabilities import as_probabilities
+from driftwatch.formats.fields import CLASS_NAMES
+from driftwatch.formats.rows import Rows
+from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
+from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities
 
-_LABELS_ADVICE = "to monitor predicted labels alone, pass --quantifier acc"
-_MULTI_LABEL = "they may be multi-label: monitor each label as a model of its own, with --field score=NAME"
-_NOT_A_NUMBER = Fault("invalid_scores", "a score is missing, null, NaN or not a number")
 _Style = Callable[[Rows, Faults], Floats | None]
 
 
@@ -32,123 +33,191 @@ class ScoreReader:
         self.positive = classes.positive(config.positive)
         self.columns = [f"p_{name}" for name in classes.names]
         self.logits = config.scores == "logits"
+        self.form = "columns"  # of the latest records, as in `Written`
+        self._reference: Written | None = None
+        self._meaning = ScoreMeaning()
+        self._one_score_fault = score_faults.one_score(classes.names, self.positive)
         self._vectors = list[
             Annotated[list[float], msgspec.Meta(min_length=len(classes), max_length=len(classes))]
         ]
         self._styles: dict[str, _Style] = {
             self.columns[0]: self._from_columns,
             "proba": self._from_proba,
+            "confidence": self._from_confidence,
             "score": self._from_score,
-            "prediction": self._from_prediction,
         }
 
     @property
     def fields(self) -> list[str]:
-        return [*self.columns, "proba", "score", "prediction"]
+        return [*self.columns, "proba", CLASS_NAMES, "score", "prediction", "confidence"]
+
+    def follow(self, reference: Written) -> None:
+        """Read a stream as its reference was read, wherever the stream itself leaves a doubt."""
+        self._reference = reference
+        self._meaning = ScoreMeaning(if_in_doubt=reference.form != "score")
 
     def read(self, rows: Rows) -> tuple[Floats, Faults]:
         """Probabilities that sum to 1, and the rows that have none."""
-        scores, faults = self.raw(rows)
         with np.errstate(all="ignore"):
-            return self.probabilities(scores, faults, self.logits), faults
+            scores, faults = self.raw(rows)
+            return self._probabilities(scores, faults), faults
 
     def raw(self, rows: Rows) -> tuple[Floats, Faults]:
         scores: Floats | None = None
         faults: Faults = {}
         lacking: Any = np.ones(len(rows.origins), bool)
-        for field in sorted(self._styles, key=lambda field: not rows.starts_with(field)):
+        styles = [
+            self._styles[each] for each in sorted(self._styles, key=lambda at: not rows.starts_with(at))
+        ]
+        styles.insert(0 if self.config.scores == "labels" else len(styles), self._from_prediction)
+        forms = []
+        for style in styles:
             found_faults: Faults = {}
-            if (found := self._styles[field](rows, found_faults)) is None:
+            if (found := style(rows, found_faults)) is None:
                 continue
             scores = found if scores is None else np.where(lacking, found, scores)
+            forms.append(self.form)
+            self.form = forms[0]
             faults |= {row: fault for row, fault in found_faults.items() if lacking[row]}
             lacking = np.isnan(scores).all(axis=0)
             lacking[list(faults)] = False
             if not lacking.any():
                 break
         if scores is None:
-            wanted = ", ".join(self.columns[:3] + ["..."] * (len(self.columns) > 3))
-            cause = f"no scores: expected {wanted}, or proba, or score. Map other names with --field"
-            faults = dict.fromkeys(range(len(lacking)), Fault("missing_scores", cause))
+            faults = dict.fromkeys(range(len(lacking)), score_faults.no_scores(self.columns))
             scores = np.full((len(self.classes), len(lacking)), np.nan)
         return scores, faults
 
-    def probabilities(self, scores: Floats, faults: Faults, logits: bool) -> Floats:
+    def predicted(self, column: Column, faults: Faults) -> Ints:
+        """The number of each predicted class, or NO_LABEL."""
+        names, codes = distinct(column)
+        found = list(map(self.classes.find_output, names))
+        if None in found:
+            for row in np.flatnonzero(np.array([each is None for each in found])[codes]).tolist():
+                faults[row] = Fault("invalid_scores", self.classes.unknown(names[codes[row]]))
+        return np.array([NO_LABEL if each is None else each for each in found])[codes]
+
+    def _probabilities(self, scores: Floats, faults: Faults) -> Floats:
         raw = scores
-        if logits:
+        if self.logits:
             scores = np.exp(scores - np.fmax.reduce(scores, axis=0))
             scores /= np.nansum(scores, axis=0)
         if self.config.top_k and self.config.top_k < len(scores):
-            scores = _top_k(scores, self.config.top_k, renormalise=logits)
+            scores = _top_k(scores, self.config.top_k, renormalise=self.logits)
         scores, good = as_probabilities(scores)
         if not good.all():
             for row in np.flatnonzero(~good).tolist():
                 if row not in faults:
-                    faults[row] = _diagnosis(raw[:, row].tolist())
-        return harden(scores) if self.config.labels_only else scores
+                    faults[row] = score_faults.diagnosis(raw[:, row].tolist())
+        return scores
 
     def _from_columns(self, rows: Rows, faults: Faults) -> Floats | None:
         columns = [rows.column(name) for name in self.columns]
         if all(column is None for column in columns):
             return None
+        self.form = "columns"
         scores = np.full((len(columns), len(rows.origins)), np.nan)
         for class_scores, column in zip(scores, columns, strict=True):
             if column is not None:
                 class_scores[:] = numbers(column)
+        if len(scores) == 2 and not self.logits and (absent := np.isnan(scores)).any():
+            return np.where(absent, 1 - scores[::-1], scores)  # one of two classes says all
         return scores
 
     def _from_score(self, rows: Rows, faults: Faults) -> Floats | None:
         if (column := rows.column("score")) is None:
             return None
         scores = numbers(column)
-        if problem := self._single_score_problem():
-            faults |= dict.fromkeys(np.flatnonzero(~np.isnan(scores)).tolist(), problem)
+        if not self.logits and (top := self._as_confidence(rows, scores, faults)) is not None:
+            return top
+        self.form = "score"
+        if self._one_score_fault:
+            faults |= dict.fromkeys(np.flatnonzero(~np.isnan(scores)).tolist(), self._one_score_fault)
             return np.full((len(self.classes), len(scores)), np.nan)
         other = 0 * scores if self.logits else 1 - scores
         return np.array([other, scores] if self.positive else [scores, other])
 
-    def _single_score_problem(self) -> Fault | None:
-        if len(self.classes) > 2:
-            advice = "give every class's probability, or name the class and pass --top-k 1"
-            return Fault("invalid_scores", f"one score cannot describe {len(self.classes)} classes; {advice}")
-        if self.positive is None:
-            choices = " or ".join(map(repr, self.classes.names))
-            return Fault("invalid_scores", f"say which class the score is about: pass --positive {choices}")
-        return None
+    def _as_confidence(self, rows: Rows, scores: Floats, faults: Faults) -> Floats | None:
+        """None unless a score stands beside a predicted class, and is the confidence in it."""
+        if self._meaning.settled is False or (column := rows.column("prediction")) is None:
+            return None
+        unknown: Faults = {}
+        predicted = self.predicted(column, unknown)
+        if len(self.classes) == 2 and not self._meaning.is_confidence(predicted, scores):
+            return None
+        faults |= unknown
+        return self._top_class(predicted, scores, faults)
+
+    def _from_confidence(self, rows: Rows, faults: Faults) -> Floats | None:
+        if (column := rows.column("confidence")) is None or np.isnan(confidence := numbers(column)).all():
+            return None
+        if (prediction := rows.column("prediction")) is None or self._has_probability(rows):
+            return None
+        return self._top_class(self.predicted(prediction, faults), confidence, faults)
+
+    def _has_probability(self, rows: Rows) -> bool:
+        """One of two classes' probability says more than a confidence, whatever the threshold."""
+        return not self._one_score_fault and rows.column("score") is not None
+
+    def _top_class(self, predicted: Ints, confidence: Floats, faults: Faults) -> Floats:
+        self.form = "confidence"
+        confidence = np.where(predicted == NO_LABEL, np.nan, confidence)
+        if self.config.labels_only:
+            confidence = np.where(predicted == NO_LABEL, np.nan, 1.0)
+        elif len(self.classes) > 2 and self.config.top_k != 1 and self._reference:
+            faults |= dict.fromkeys(np.flatnonzero(confidence >= 0).tolist(), score_faults.TOP_CLASS_ALONE)
+        outside = np.flatnonzero((confidence < 0) | (confidence > 1 + ROUNDING))
+        faults |= dict.fromkeys(outside.tolist(), score_faults.NO_CONFIDENCE)
+        scores = with_confidence(predicted, np.minimum(confidence, 1), len(self.classes))
+        return np.log(np.maximum(scores, 1e-300)) if self.logits else scores
 
     def _from_prediction(self, rows: Rows, faults: Faults) -> Floats | None:
         if (column := rows.column("prediction")) is None:
             return None
+        self.form = "prediction"
         names, codes = distinct(column)
         read = [self._one_hot(name) for name in names]
+        if self._reference and self._reference.has_other_threshold and self.config.labels_only:
+            read = [score_faults.OTHER_THRESHOLD if isinstance(each, list) else each for each in read]
         return self._gathered(read, faults, codes.tolist())
 
     def _one_hot(self, name: object) -> list[float] | Fault | None:
-        found = self.classes.find(name)
+        found = self.classes.find_output(name)
         if found == NO_LABEL:
             return None
-        if not self.config.labels_only:
-            return Fault("invalid_scores", f"{quoted(name)} is a label, not probabilities; {_LABELS_ADVICE}")
         if found is None:
             return Fault("invalid_scores", self.classes.unknown(name))
+        if not self.config.labels_only:
+            return score_faults.label_alone(name)
         return [float(each == found) for each in range(len(self.classes))]
 
     def _from_proba(self, rows: Rows, faults: Faults) -> Floats | None:
         if (column := rows.column("proba")) is None:
             return None
+        if (names := rows.column(CLASS_NAMES)) is not None:
+            column = list(map(self._named, values(names), values(column)))
         if (scores := self._uniform(column)) is not None:
             return scores
         cells = values(column)
-        if (
-            not isinstance(column, list)
-            and (scores := self._uniform(cells := list(map(nested, cells)))) is not None
-        ):
-            return scores
+        if any(isinstance(cell, str) for cell in cells):
+            cells = list(map(nested, cells))
+            if (scores := self._uniform(cells)) is not None:
+                return scores
         return self._gathered([self._vector(cell) for cell in cells], faults, range(len(cells)))
+
+    def _named(self, names: Any, scores: Any) -> Any:
+        """A list of scores with the names that stand beside it, if those are classes."""
+        names, scores = nested(names), nested(scores)
+        if isinstance(names, list) and isinstance(scores, list) and len(names) == len(scores) > 1:
+            found = set(map(self.classes.find_output, names))
+            if len(found) == len(names) and found != {None} and not by_name(scores):
+                return dict(zip(map(str, names), scores, strict=True))
+        return scores
 
     def _uniform(self, column: Column) -> Floats | None:
         """The whole column at once, if it is all full lists or all full objects."""
         shape = (len(column), len(self.classes))
+        self.form = "list"
         if not isinstance(column, list):
             item = None if hasattr(column, "keys") else getattr(column.type, "value_type", None)
             is_flat_list = item is not None and not item.num_fields
@@ -157,50 +226,47 @@ class ScoreReader:
             return None
         try:
             if isinstance(column[0], dict):
-                column = list(map(itemgetter(*self.classes.names), column))
+                self.form, column = "names", list(map(itemgetter(*self.classes.names), column))
             vectors = msgspec.convert(column, self._vectors)
-        except (KeyError, TypeError, msgspec.ValidationError):
+        except (KeyError, TypeError, IndexError, msgspec.ValidationError):
             return None
         flat = packed(chain.from_iterable(vectors), shape[0] * shape[1])
         return np.array(flat.reshape(shape).T, order="C")
 
     def _vector(self, cell: Any) -> list[float] | Fault | None:
-        if isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], list | dict | tuple):
-            cell = cell[0]
-        if isinstance(cell, float) and not (self.config.labels_only and self.classes.find(cell) is not None):
-            pair = [0.0 if self.logits else 1 - cell, cell]
-            return self._single_score_problem() or (pair if self.positive else pair[::-1])
+        if isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict | tuple):
+            cell = cell if by_name(cell) and isinstance(cell[0][0], str) else cell[0]
         if not isinstance(cell, list | dict):
-            return self._one_hot(cell)
-        if (named := _by_name(cell)) is None:
+            return self._from_one_value(cell)
+        if (named := by_name(cell)) is None:
             if len(cell) != len(self.classes):
-                return Fault(
-                    "invalid_scores", f"{len(cell)} scores, but the model has {len(self.classes)} classes"
-                )
+                cause = f"{len(cell)} scores, but the model has {len(self.classes)} classes"
+                return Fault("invalid_scores", cause)
             return list(map(number, cell))
+        self.form = "names"
         vector = [np.nan] * len(self.classes)
         for name, score in named:
-            found = self.classes.find(name)
+            found = self.classes.find_output(name)
             if found is None or found == NO_LABEL:
                 return Fault("invalid_scores", self.classes.unknown(name))
             vector[found] = number(score)
         return vector
 
+    def _from_one_value(self, cell: Any) -> list[float] | Fault | None:
+        """A predicted class or one score. A 0 or 1 may be either: the sanity check sees if all are so."""
+        score = number(cell)
+        may_be_score = not (self.config.labels_only or self._one_score_fault) and (self.logits or score <= 1)
+        if score != score or (not may_be_score and self.classes.find_output(cell) is not None):
+            self.form = "prediction"
+            return self._one_hot(cell)
+        self.form = "score"
+        pair = [0.0 if self.logits else 1 - score, score]
+        return self._one_score_fault or (pair if self.positive else pair[::-1])
+
     def _gathered(self, read: list[list[float] | Fault | None], faults: Faults, codes: Any) -> Floats:
         faults |= {row: fault for row, code in enumerate(codes) if isinstance(fault := read[code], Fault)}
         blank = [np.nan] * len(self.classes)
         return np.array([each if isinstance(each, list) else blank for each in read]).T[:, codes]
-
-
-def _by_name(cell: list[Any] | dict[Any, Any]) -> list[Any] | None:
-    """(class, score) pairs, from an object, a list of pairs, or a list of {"label", "score"}."""
-    if isinstance(cell, dict):
-        return _by_name([cell]) if "label" in cell and "score" in cell else list(cell.items())
-    if cell and all(isinstance(each, dict) and "label" in each for each in cell):
-        return [(each["label"], each.get("score")) for each in cell]
-    if cell and all(isinstance(each, list | tuple) and len(each) == 2 for each in cell):
-        return cell
-    return None
 
 
 def _top_k(scores: Floats, k: int, renormalise: bool) -> Floats:
@@ -212,22 +278,3 @@ def _top_k(scores: Floats, k: int, renormalise: bool) -> Floats:
     spread = np.tile(np.maximum(1 - kept.sum(axis=0), 0) / (len(scores) - k), (len(scores), 1))
     np.put_along_axis(spread, order, kept, axis=0)
     return spread
-
-
-def _diagnosis(scores: list[float]) -> Fault:
-    given = [score for score in scores if score == score]
-    total = sum(given)
-    if not given or total - total != 0:
-        return _NOT_A_NUMBER
-    if len(given) < len(scores):
-        advice = f"if the model gives only its top classes, pass --top-k {len(given)}"
-        return Fault("invalid_scores", f"{_NOT_A_NUMBER.cause}; {advice}")
-    if min(given) >= 0 and abs(total - 100) < 1:
-        advice = "they look like percentages; divide them by 100"
-    elif min(given) < 0 or max(given) > 1:
-        advice = "they lie outside 0 to 1; if they are logits, pass --scores logits"
-    elif total < 1:
-        advice = f"if only the top classes have a score, pass --top-k. If not, {_MULTI_LABEL}"
-    else:
-        advice = _MULTI_LABEL
-    return Fault("not_probabilities", f"the scores are not probabilities (they sum to {total:.3g}): {advice}")

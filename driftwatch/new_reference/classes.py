@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from driftwatch.config.model import ModelConfig
 from driftwatch.errors import InputError
+from driftwatch.formats.advice.sample import what_was_found
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.classes import ClassIndex, in_label_order
 from driftwatch.formats.columns import distinct
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.opened_chunk import open_chunk
-from driftwatch.formats.reference import found_fields, mapping_advice
+from driftwatch.formats.opened_chunk import found_fields, open_chunk
 from driftwatch.formats.rows import JsonShape, rows_of
 from driftwatch.posteriors.spelling import loosely, spelling
 
@@ -34,7 +34,7 @@ def _among(labels: Iterable[Chunk], fields: FieldMap) -> list[str]:
     for opened in (open_chunk(chunk, fields) for chunk in labels):
         rows = rows_of(opened, shape, fields)[0]
         if len(rows.origins) and (column := rows.column("label")) is None:
-            raise InputError(f"--labels: there is no field label. {mapping_advice(found_fields(opened))}")
+            raise InputError(f"--labels: there is no field label{what_was_found(found_fields(opened), '')}")
         for label in distinct(column)[0] if len(rows.origins) and column is not None else ():
             if blanks.find(label) is None:
                 spellings.setdefault(loosely(label), spelling(label))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError, quoted
-from driftwatch.posteriors.confidence import is_confidence, with_confidence
+from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
 from driftwatch.posteriors.naming import Naming, class_named_in, completes, namings, numbered
 from driftwatch.posteriors.probabilities import as_posteriors, as_probabilities
 from driftwatch.posteriors.sanity import Misreading
@@ -28,7 +28,7 @@ class FrameReader:
         self.named_order: tuple[int, ...] | None = None  # the classes as the reference's columns name them
         self._positive = 1  # the class that a score with no name is about
         self._other_names: tuple[str, ...] | None = None  # the reference's, if they name no class
-        self._score_is_confidence: bool | None = None
+        self._meaning = ScoreMeaning()
         self._is_reference = True
         self._are_0_and_1 = tuple(map(loosely, self.classes)) == numbered(2)
 
@@ -57,7 +57,9 @@ class FrameReader:
         return as_posteriors(given, len(self.classes))
 
     def refusal(self, found: Misreading) -> InputError:
-        if not found.order:
+        if found.kind == "predicted":
+            advice = "pass probabilities, or give the reference as predicted classes too"
+        elif not found.order:
             advice = "pass a data frame with the columns prediction and confidence"
         elif self.form == "score":
             advice = "pass 1 - score"
@@ -168,11 +170,12 @@ class FrameReader:
         predicted, values = self._predicted(prediction), _numbers(score if confidence is None else confidence)
         if values is None:
             raise InputError("the column beside the predicted class must hold numbers")
-        if confidence is None and len(self.classes) == 2:
-            if self._score_is_confidence is None:
-                self._score_is_confidence = is_confidence(predicted, values)
-            if self._score_is_confidence is False:
-                return self._from_one_column(values, None)
+        if (
+            confidence is None
+            and len(self.classes) == 2
+            and not self._meaning.is_confidence(predicted, values)
+        ):
+            return self._from_one_column(values, None)
         self.form = "confidence"
         return with_confidence(predicted, values, len(self.classes)).T
 

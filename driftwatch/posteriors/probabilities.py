@@ -7,7 +7,7 @@ import numpy as np
 
 from driftwatch.arrays import Bools, Floats
 
-_LEAST = -1e-6  # 1 - p can fall just below 0 in single precision
+ROUNDING = 0.005  # by which one probability may lie outside 0 to 1, as in half precision
 _SUM_EXACT = 1e-6
 
 
@@ -21,8 +21,11 @@ def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
     """Scores (classes, records) scaled to sum to 1, and for each record whether it held probabilities."""
     with np.errstate(all="ignore"):
         totals = scores.sum(axis=0)
-        scaled = np.maximum(scores, 0) / totals
-    return scaled, _is_sound(totals, scores.min(axis=0), _rounding(len(scores)))
+        least, scaled = scores.min(axis=0), scores / totals
+        if (below := least < 0).any():
+            clipped = np.maximum(scores[:, below], 0)
+            scaled[:, below] = clipped / clipped.sum(axis=0)
+    return scaled, _is_sound(totals, least, _rounding(len(scores)))
 
 
 def are_probabilities(record: list[Any]) -> bool:
@@ -34,13 +37,13 @@ def are_probabilities(record: list[Any]) -> bool:
 
 
 def _is_sound(total: Any, least: Any, rounding: float) -> Any:
-    return (abs(total - 1) <= rounding) & (least >= _LEAST)
+    return (abs(total - 1) <= rounding) & (least >= -ROUNDING)
 
 
 @lru_cache
 def _rounding(classes: int) -> float:
     """How far a sum may be from 1, since each probability may be rounded to two places."""
-    return min(0.2, 0.011 + 0.005 * classes)
+    return min(0.2, 0.011 + ROUNDING * classes)
 
 
 def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:

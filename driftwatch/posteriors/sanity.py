@@ -28,7 +28,7 @@ _LEAST_SLOPE = 1 / 3  # a model three times too sure of itself still passes
 
 
 class Misreading(NamedTuple):
-    kind: Literal["order", "backwards", "confidence", "sorted"]
+    kind: Literal["order", "backwards", "confidence", "sorted", "predicted"]
     cause: str
     order: tuple[int, ...] = ()  # for each column as it was read, the class that it really holds
 

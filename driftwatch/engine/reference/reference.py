@@ -1,7 +1,7 @@
 """Held-out predictions with their true labels, and the baseline that they stand for."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,13 @@ from driftwatch.engine.settings import SHARES_ROUNDING
 from driftwatch.errors import InputError, suggestion
 
 FEWEST_OF_A_CLASS = 5
+
+
+class Written(NamedTuple):
+    """How a reference's file gave its scores."""
+
+    form: str = "columns"  # or list, names, score, confidence or prediction
+    has_other_threshold: bool = False  # whether its predicted classes differ from those with the top score
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,7 @@ class Reference:
     sampled_rows: int | None  # that the baseline was counted from; None if the user gave it
     identities: dict[str, Identity]  # by version; "" where there are none
     versions: dict[str, "Reference"] = field(default_factory=dict)
+    written: Written = Written()  # noqa: RUF009
 
     @classmethod
     def of(

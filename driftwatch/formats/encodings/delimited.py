@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +18,7 @@ from driftwatch.formats.chunks import Fault, Lines, Reject, Wanted, count_of
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
+_FRACTION = re.compile(r"-?\d*[.,]\d")
 _NOT_SCORES = ("id", "label", "timestamp", "model")
 csv.field_size_limit(limits.LINE_BYTES)
 
@@ -34,7 +36,7 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
     candidates = [
         Header(number, separator, [name.strip() for name in cells])
         for number, line in enumerate(head.splitlines()[:_HEADER_WITHIN], 1)
-        for separator in _SEPARATORS
+        for separator in _SEPARATORS + " " * (b'" "' in line)  # R quotes names, and parts them by spaces
         for cells in _split([line.decode("utf-8-sig", "replace")], separator)
         if any(cells) and len(cells) <= 10 * limits.CLASSES
     ]
@@ -45,7 +47,16 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
             return known, len(header.names), -header.line
         return 0, sum(name[:1].isalpha() for name in header.names), -header.line
 
-    return max(candidates, key=merit, default=None)
+    header = max(candidates, key=merit, default=None)
+    return replace(header, names=["", *header.names]) if header and _has_row_names(head, header) else header
+
+
+def _has_row_names(head: bytes, header: Header) -> bool:
+    """R's write.table begins each row with its name, and gives that column no heading."""
+    lines = [line.decode(errors="replace") for line in head.splitlines()[header.line :][:_HEADER_WITHIN]]
+    rows = list(filter(None, _split(lines[:-1] or lines, header.separator)))
+    is_one_wider = all(len(row) == len(header.names) + 1 for row in rows) and any(row[-1] for row in rows)
+    return is_one_wider and len({row[0] for row in rows} - {"0"}) == len(rows)
 
 
 def find_new_header(data: bytes, header: Header, is_known: Wanted) -> tuple[int, int] | None:
@@ -58,8 +69,10 @@ def find_new_header(data: bytes, header: Header, is_known: Wanted) -> tuple[int,
         start, end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found) + 1 or len(data)
         cells = next(_split([data[start:end].decode("utf-8-sig", "replace")], header.separator), [])
         names = [cell.strip() for cell in cells]
-        named = [name.encode().lower() for name in names if is_known(name)]
-        if names != header.names and mark in named and len(set(named)) >= min(2, len(known)):
+        named = {name.encode().lower() for name in names if is_known(name)}
+        is_new = names not in (header.names, header.names[not header.names[0] :])
+        is_row = any(map(_FRACTION.match, names))  # where columns are bare classes, its labels are known too
+        if is_new and not is_row and mark in named and len(named) >= min(2, len(known)):
             return start, end
     return None
 

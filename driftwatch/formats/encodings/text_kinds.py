@@ -18,13 +18,18 @@ def is_json(head: bytes) -> bool:
     return records > 0 and (starts[0].startswith(b"{") or 4 * records >= len(starts))
 
 
+def _begins_with_header(head: bytes, wanted: Wanted) -> bool:
+    first = head.partition(b"\n")[0].decode("utf-8-sig", "replace")
+    return "{" not in first and sum(map(wanted, re.split("[,;\t|]", first))) > 1
+
+
 @lru_cache(16)
 def text_kind(head: bytes, wanted: Wanted) -> TextKind:
     if _ONLY_BRACKETS_FIRST.match(head):
         return "indented json"
     if logs.is_container_log(head):
         return "log"
-    if is_json(head):
+    if is_json(head) and not _begins_with_header(head, wanted):
         return "log" if logs.has_logger_lines(head) else "json lines"
     from driftwatch.formats.encodings.delimited import find_header
 

@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from driftwatch.config.model import SCORE_FIELDS
 from driftwatch.formats.chunks import Fault, Messages, Reject
 from driftwatch.formats.columns import Column, filled_from
 from driftwatch.formats.encodings.documents import UNREADABLE, decode_all
-from driftwatch.formats.fields import FieldMap, dig, steps
+from driftwatch.formats.fields import CLASS_NAMES, FieldMap, dig, steps
 from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.serving.events import event_headers, is_response
 from driftwatch.formats.serving.layout import Contradiction
@@ -81,7 +82,7 @@ class ServingRows:
     def column(self, field: str) -> Column | None:
         if field == "proba":
             return self.predictions
-        if field in ("score", "prediction") or field.startswith("p_"):
+        if field in (*SCORE_FIELDS, CLASS_NAMES) or field.startswith("p_"):
             return None
         if (found := self._of_each_response(field)) is None:
             return None

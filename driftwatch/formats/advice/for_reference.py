@@ -1,0 +1,99 @@
+"""Which columns of a reference are the labels and the scores: those that agree best."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+from driftwatch.config.model import ModelConfig
+from driftwatch.errors import InputError
+from driftwatch.formats.advice.sample import Sample, without_the_needless
+from driftwatch.formats.classes import in_label_order
+from driftwatch.formats.columns import distinct
+from driftwatch.formats.misread import Settings, mending, passing
+from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.reference_rows import ReferenceRows
+from driftwatch.posteriors.spelling import spelling
+
+_TRUTH_WORDS = re.compile(r"true|truth|actual|gold|target|observed|outcome|^y$|y_?test", re.IGNORECASE)
+_PREDICTION_WORDS = re.compile(r"pred|hat\b|guess", re.IGNORECASE)
+_LABELS_TRIED = 8
+# Added to a correlation. A name outweighs a small difference, and a fuller reading settles a tie.
+_FOR_A_NAME, _FOR_EVERY_CLASS = 0.2, 0.06
+_FOR_FULLNESS = {"prediction": 0.0, "confidence": 0.02, "score": 0.04}
+
+
+def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -> str:
+    """Advice that begins with "pass", or nothing if no reading was found."""
+    opened = next((each for each in opened_chunks if len(each.origins)), None)
+    if opened is None:
+        return ""
+    sample = Sample(opened, config)
+    tried = [
+        each
+        for label, classes in _label_columns(sample)
+        for settings in sample.readings(classes, without=label)
+        if (each := _tried(sample, settings | {"fields": {"label": label} | settings["fields"]}, classes))
+    ]
+    if not tried:
+        return ""
+    best = max(tried, key=lambda each: each[0])[1]
+    best = without_the_needless(best | {"fields": best["fields"] | sample.time_field()})
+    return passing(best) if any(best.values()) else ""
+
+
+def _label_columns(sample: Sample) -> Iterator[tuple[str, list[str]]]:
+    given = sample.config.fields.get("label")
+    names = [name for name in sample.columns if not _PREDICTION_WORDS.search(name) or name == given]
+    names.sort(key=lambda name: (not _TRUTH_WORDS.search(name), not re.search("(?i)label|class", name)))
+    found = 0
+    for name in [given] if given in names else names:
+        column = sample.columns[name]
+        labels = {spelling(each) for each in distinct(column)[0] if each is not None} - {""}
+        if 2 <= len(labels) <= len(column) / 2 and name not in sample.fractions and found < _LABELS_TRIED:
+            found += 1
+            yield name, sample.config.classes or in_label_order(labels)
+
+
+def _tried(sample: Sample, settings: Settings, classes: list[str]) -> tuple[float, Settings] | None:
+    """How well it reads, and the settings as the sanity check completes them. None if it does not read."""
+    if "score" in settings["fields"] and not sample.config.positive and set(classes) != {"0", "1"}:
+        settings = settings | {"positive": classes[1]}
+    rows = _read(sample, settings)
+    if rows and (misread := rows.misreading()):
+        mended = mending(misread, rows.reader)
+        rows = _read(sample, settings := settings | mended) if mended else None
+    if not rows or (rows.reader.logits != (settings.get("scores") == "logits") and "scores" in settings):
+        return None
+    assert rows.batch.labels is not None
+    scores, labels, fields = rows.batch.scores, rows.batch.labels, settings["fields"]
+    is_called_true = bool(_TRUTH_WORDS.search(fields["label"]))
+    skill = _correlation(scores, labels)
+    if not skill > 4 / np.sqrt(len(labels)) or (_are_predictions(scores, labels) and not is_called_true):
+        return None
+    fullness = _FOR_FULLNESS.get(rows.reader.form, _FOR_EVERY_CLASS)
+    return skill + _FOR_A_NAME * is_called_true + fullness, settings
+
+
+def _read(sample: Sample, settings: Settings) -> ReferenceRows | None:
+    with suppress(InputError):
+        rows = ReferenceRows([sample.opened], sample.config_with(settings))
+        if len(rows.batch) and not rows.problems()[1]:
+            return rows
+    return None
+
+
+def _correlation(scores: Floats, labels: Ints) -> float:
+    """Of each class's score with being of that class, over all classes."""
+    own = labels == np.arange(len(scores))[:, None]
+    first, second = (each - each.mean(axis=1, keepdims=True) for each in (scores, own))
+    return float((first * second).sum() / max(np.sqrt((first**2).sum() * (second**2).sum()), 1e-300))
+
+
+def _are_predictions(scores: Floats, labels: Ints) -> bool:
+    """Labels that follow from the scores without exception were made from them."""
+    if len(scores) == 2:  # at any threshold
+        return bool(scores[1, labels == 0].max(initial=0) < scores[1, labels == 1].min(initial=1))
+    return bool((scores.argmax(axis=0) == labels).all())

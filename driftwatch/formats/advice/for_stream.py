@@ -1,0 +1,88 @@
+"""Which fields of a stream are the scores: the fullest reading under which its records can be used."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from driftwatch.config.model import ModelConfig
+from driftwatch.formats.advice.sample import SCORE_WORDS, Sample, what_was_found, without_the_needless
+from driftwatch.formats.chunks import Chunk, Fault
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.misread import Settings, passing
+from driftwatch.formats.opened_chunk import found_fields, open_chunk
+from driftwatch.formats.serving.response import ENVELOPES
+from driftwatch.posteriors.confidence import ScoreMeaning
+from driftwatch.posteriors.naming import class_named_in
+
+_SERVERS = get_args(ModelConfig.model_fields["input_format"].annotation)[1:]
+_MAY_NEED_FLAGS = ("missing_scores", "invalid_scores", "no_timestamp")
+
+
+def with_advice(fault: Fault, chunk: Chunk, decoder: Decoder) -> Fault:
+    """For a chunk of which nothing could be used: with its fields, and the flags that read them."""
+    if fault.reason not in _MAY_NEED_FLAGS or decoder.config.input_format != "flat":
+        return fault
+    opened = open_chunk(chunk, decoder.fields)
+    found = found_fields(opened)
+    advice = _flags(Sample(opened, decoder.config), decoder, found) if len(opened.origins) else ""
+    if not advice and fault.reason != "missing_scores":
+        return fault
+    return fault._replace(cause=fault.cause + what_was_found(found, advice))
+
+
+def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
+    if not found or ENVELOPES.intersection(found):
+        servers = [name for name in _SERVERS if _reads(sample, {"input_format": name}, decoder)]
+        if servers:
+            return f"pass --input-format {' or '.join(servers)}" + ", whichever wrote it" * (len(servers) > 1)
+    time, classes = sample.time_field(), decoder.classes.names
+    if time and _reads(sample, {"fields": sample.config.fields | time}, decoder):
+        return passing({"fields": time})
+    for settings in _readings(sample, classes):
+        settings["fields"] = settings["fields"] | time
+        # Only the user knows what an unnamed score is about.
+        lacks_positive = "score" in settings["fields"] and decoder.scores.positive is None
+        either = [{"positive": name} for name in classes] if lacks_positive else [{}]
+        if any(_reads(sample, settings | each, decoder) for each in either):
+            flags, choices = without_the_needless(settings), " or ".join(map(repr, classes))
+            return (passing(flags) + f" --positive {choices}" * lacks_positive) * any(flags.values())
+    return ""
+
+
+def _readings(sample: Sample, classes: list[str]) -> Iterator[Settings]:
+    """With what it takes to cut the reference down to as little as the stream has."""
+    config, readings = sample.config, list(sample.readings(classes))
+    confidences = {
+        each["fields"]["confidence"] for each in readings if _is_confidence(sample, each["fields"], classes)
+    }
+    for settings in readings:
+        fields = settings["fields"]
+        single = fields.get("score", fields.get("confidence"))
+        if single and len(sample.fractions) > 1 and not SCORE_WORDS.search(single):
+            continue
+        if "score" in fields:
+            named = class_named_in(single, classes) if "scores" not in settings else None
+            if single not in confidences:
+                yield settings if named is None else {"fields": {f"p_{classes[named]}": single}}
+        elif "confidence" in fields:
+            if _is_confidence(sample, fields, classes):
+                yield settings | ({"top_k": 1} if len(classes) > 2 and config.top_k != 1 else {})
+        elif "prediction" in fields:
+            if fields["prediction"] not in FieldMap(config).names("label"):
+                yield settings | ({} if config.labels_only else {"quantifier": "acc"})
+        else:
+            yield settings
+
+
+def _is_confidence(sample: Sample, fields: dict[str, str], classes: list[str]) -> bool:
+    if "confidence" not in fields or len(classes) > 2:
+        return "confidence" in fields
+    return ScoreMeaning().is_confidence(*sample.top_classes(fields, classes))
+
+
+def _reads(sample: Sample, settings: Settings, decoder: Decoder) -> bool:
+    trial = Decoder(sample.config_with(settings), decoder.classes.names, ids=False)
+    if decoder.reference and not {"top_k", "quantifier"} & settings.keys():
+        trial.hold_to(decoder.reference)
+    decoded = trial.predictions(sample.opened)
+    return len(decoded.batch) > 9 * len(decoded.rejects)

@@ -1,0 +1,164 @@
+"""Some rows of a file that could not be read, and what each of its columns might be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+from driftwatch.config.model import SCORE_FIELDS, ModelConfig
+from driftwatch.engine.batch import NO_LABEL
+from driftwatch.errors import InputError
+from driftwatch.formats.cells import by_name, nested
+from driftwatch.formats.chunks import Columns
+from driftwatch.formats.classes import ClassIndex
+from driftwatch.formats.columns import distinct, number, numbers, values
+from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.lake import Lake
+from driftwatch.formats.misread import Settings
+from driftwatch.formats.opened_chunk import OpenedChunk, found_fields, open_chunk, plain_record
+from driftwatch.formats.times import TimeReader
+from driftwatch.posteriors.naming import namings, numbered
+
+Fields = dict[str, str]
+SCORE_WORDS = re.compile(r"prob|score|pred|conf|risk|logit|hat|^p\b|^p[_\d]", re.IGNORECASE)
+_TIME_WORDS = re.compile(r"time|date|(?:^|[_.])(?:ts|at|dt)$", re.IGNORECASE)
+_1973 = 1e8  # smaller numbers are durations, not times
+_ROWS, _CELLS, _DEPTH = 1000, 200_000, 4
+_MOST_TRIED = 4  # columns in each part, so that a file of a thousand features is answered at once
+
+
+class Sample:
+    def __init__(self, opened: OpenedChunk, config: ModelConfig) -> None:
+        self.config, whole = config, _with_every_column(opened, config)
+        most = min(_ROWS, _CELLS // max(1, len(found_fields(whole))))
+        self.opened = whole.part(np.arange(len(whole.origins))[:: 1 + len(whole.origins) // max(1, most)])
+        self.columns = dict(_by_path(_top_columns(self.opened), _DEPTH))
+        self._numbers = {
+            name: scores
+            for name, column in sorted(self.columns.items(), key=lambda each: not SCORE_WORDS.search(each[0]))
+            if np.isfinite(scores := numbers(column)).mean() > 0.9
+        }
+        self.fractions = [name for name, scores in self._numbers.items() if np.nanmax(scores % 1) > 0]
+
+    def readings(self, classes: list[str], without: str = "") -> Iterator[Settings]:
+        """Every way in which it might hold scores, the most telling first."""
+        for fields in self._of_every_class(classes):
+            yield from ({"fields": fields}, {"fields": fields, "scores": "logits"})
+        predicted = [name for name in self._naming(ClassIndex(classes)) if name != without][:_MOST_TRIED]
+        for name in self.fractions[:_MOST_TRIED]:
+            is_probability = np.nanmax(np.abs(self._numbers[name] - 0.5)) < 0.51
+            if len(classes) == 2 and (is_probability or SCORE_WORDS.search(name)):
+                yield {"fields": {"score": name}} | ({} if is_probability else {"scores": "logits"})
+            if is_probability and np.nanmedian(self._numbers[name]) > 1 / len(classes):
+                yield from ({"fields": {"prediction": each, "confidence": name}} for each in predicted)
+        yield from ({"fields": {"prediction": name}} for name in predicted)
+
+    def top_classes(self, fields: Fields, classes: list[str]) -> tuple[Ints, Floats]:
+        """The predicted classes and the confidences, in a reading that has them."""
+        predicted = map(ClassIndex(classes).find_output, self.columns[fields["prediction"]])
+        return np.array(list(predicted)), self._numbers[fields["confidence"]]
+
+    def time_field(self) -> Fields:
+        """If windows of time need one, and it has another name."""
+        known = FieldMap(self.config).is_known
+        for name, column in self.columns.items() if self.config.span else ():
+            if _TIME_WORDS.search(name) and (TimeReader("dmy").read(column)[0] > _1973).mean() > 0.9:
+                return {} if known(name) else {"timestamp": name}
+        return {}
+
+    def config_with(self, settings: Settings) -> ModelConfig:
+        """What the user said of the scores is set aside, since it did not work."""
+        kept = {
+            field: name
+            for field, name in self.config.fields.items()
+            if field not in SCORE_FIELDS and not field.startswith("p_")
+        }
+        return self.config.model_copy(update=settings | {"fields": kept | settings.get("fields", {})})
+
+    def _of_every_class(self, classes: list[str]) -> Iterator[Fields]:
+        vectors = [name for name, column in self.columns.items() if _holds_scores(column[0], len(classes))]
+        vectors.sort(key=lambda name: not SCORE_WORDS.search(name))
+        yield from ({"proba": name} for name in vectors[:_MOST_TRIED])
+        names = tuple(name for name in self.columns if name in self._numbers)
+        for naming in namings(names, tuple(classes))[:_MOST_TRIED]:
+            yield {"p_*": naming.pattern}
+        for first in (0, 1):
+            for naming in namings(names, numbered(len(classes) + first)[first:])[:_MOST_TRIED]:
+                yield {f"p_{name}": names[at] for name, at in zip(classes, naming.places, strict=True)}
+
+    def _naming(self, classes: ClassIndex) -> list[str]:
+        """The columns that hold only classes."""
+        found = [
+            name
+            for name, column in self.columns.items()
+            if None not in (named := set(map(classes.find_output, distinct(column)[0])))
+            and named != {NO_LABEL}
+        ]
+        return sorted(found, key=lambda name: not re.search("pred|hat|label|class", name, re.IGNORECASE))
+
+
+def without_the_needless(settings: Settings) -> Settings:
+    fields = {field: name for field, name in settings["fields"].items() if field != name}
+    return settings | {"fields": fields}
+
+
+def what_was_found(found: Sequence[str], advice: str) -> str:
+    """The end of a message. `advice` is what was found to read the file, if anything was."""
+    if any("\ufffd" in name or "\0" in name for name in found):
+        return ". It is not UTF-8 text; save it as UTF-8"
+    if any(re.match(r"-?\d*[.,]\d{2,}(?:$|[\s,;|e])", name) for name in found):
+        return ". It has no header: add a first line that names the columns, such as p_cat,p_dog,label"
+    if not found:
+        return ""
+    listed = ", ".join(repr(name[:40]) for name in found[:30]) + ", ..." * (len(found) > 30)
+    if advice:
+        return f". Found: {listed}. To read it, {advice}"
+    return (
+        f". Found: {listed}. Map other names with flags such as --field label=NAME, "
+        "--field score=NAME, --field prediction=NAME, --field p_CLASS=NAME or --field 'p_*=PREFIX*'"
+    )
+
+
+def _with_every_column(opened: OpenedChunk, config: ModelConfig) -> OpenedChunk:
+    """Of Parquet, only the columns that were thought to be needed have been read."""
+    if isinstance(opened.chunk, Columns):
+        with suppress(InputError, StopIteration):
+            return open_chunk(next(Lake([opened.chunk.name]).chunks(lambda _: True)), FieldMap(config))
+    return opened
+
+
+def _top_columns(opened: OpenedChunk) -> dict[str, list[Any]]:
+    if opened.table is None:
+        return _keyed(decode_all(opened.payloads, plain_record).decoded)
+    names = opened.table.column_names
+    return {name: list(map(nested, values(each))) for name, each in zip(names, opened.table, strict=True)}
+
+
+def _keyed(records: list[Any]) -> dict[str, list[Any]]:
+    keys = list(records[0])[: _CELLS // len(records)] if records else []
+    return {str(key): [each.get(key) if isinstance(each, dict) else None for each in records] for key in keys}
+
+
+def _by_path(columns: dict[str, list[Any]], depth: int) -> Iterator[tuple[str, list[Any]]]:
+    for name, column in columns.items():
+        if not name or not column:
+            continue
+        yield name, column
+        if depth and isinstance(column[0], dict):
+            inner = {f"{name}.{key}": each for key, each in _keyed(column).items()}
+            yield from _by_path(inner, depth - 1)
+        elif depth and isinstance(column[0], list) and len(column[0]) == 1:
+            only = [each[0] if isinstance(each, list) and each else None for each in column]
+            yield from _by_path({f"{name}[0]": only}, depth - 1)
+
+
+def _holds_scores(cell: Any, count: int) -> bool:
+    if not isinstance(cell, list | dict):
+        return False
+    named = by_name(cell)
+    scores = cell if named is None else [score for _, score in named]
+    return len(scores) == count and not np.isnan(list(map(number, scores))).any()

@@ -1,0 +1,105 @@
+"""What a reference's own columns and labels say about its model."""
+
+from itertools import chain
+
+import numpy as np
+
+from driftwatch.arrays import Floats
+from driftwatch.config.model import ModelConfig
+from driftwatch.errors import InputError
+from driftwatch.formats.cells import nested
+from driftwatch.formats.classes import in_label_order
+from driftwatch.formats.columns import distinct, numbers, value_at
+from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
+from driftwatch.formats.rows import JsonShape, Rows, rows_of
+from driftwatch.posteriors.naming import completes
+from driftwatch.posteriors.spelling import loosely, spelling
+
+_STYLES = ("proba", "score", "confidence", "prediction")
+
+
+class Unfound(InputError):
+    """A field is not where it was looked for."""
+
+
+class Survey:
+    def __init__(self, opened_chunks: list[OpenedChunk], config: ModelConfig) -> None:
+        fields = FieldMap(config)
+        self.found = next(filter(None, map(found_fields, opened_chunks)), [])
+        columns = {column: name for column in self.found if (name := fields.class_of(column)) is not None}
+        if len(columns) < len([column for column in self.found if column in columns]):
+            raise Unfound("a column of probabilities is there twice")
+        columns = columns or {field: field[2:] for field in fields.mapped if field.startswith("p_")}
+        shape = JsonShape.of(fields, ["label", *_STYLES, *(f"p_{name}" for name in columns.values())])
+        self.rows = _rows(opened_chunks, shape, fields)
+        self._labels = self._spellings_of_labels()
+        self._columns = self._of_classes(columns, config)
+        has_enough = len(self._columns) > 1 or (self._columns and len(self._labels) == 2)
+        self.style = "columns" if has_enough else next(filter(self._has, _STYLES), None)
+        if self.style is None:
+            raise Unfound("no scores: expected a p_CLASS for each class, proba, score or prediction")
+        if self.rows[0].column("label") is None:
+            raise Unfound("a reference needs the true class in the field label")
+
+    def classes(self) -> list[str]:
+        if len(self._columns) > 1:
+            # A header typed in capitals says nothing of how its class is spelt.
+            return [
+                self._labels.get(loosely(name), name) if column[:1].isupper() else spelling(name)
+                for column, name in self._columns.items()
+            ]
+        if self.style == "proba" and (column := self.rows[0].column("proba")) is not None:
+            first = nested(value_at(column, 0))
+            if isinstance(first, dict) and {loosely(name) for name in first} >= self._labels.keys():
+                return [spelling(name) for name in first]
+        return in_label_order(set(self._labels.values()))
+
+    def _has(self, field: str) -> bool:
+        if field == "confidence":
+            return self._has("prediction") and np.isfinite(self._numbers(field)).any().item()
+        return self.rows[0].column(field) is not None
+
+    def _numbers(self, field: str) -> Floats:
+        column = self.rows[0].column(field)
+        return np.full(len(self.rows[0].origins), np.nan) if column is None else numbers(column)
+
+    def _spellings_of_labels(self) -> dict[str, str]:
+        columns = (rows.column("label") for rows in self.rows)
+        found = chain.from_iterable(distinct(column)[0] for column in columns if column is not None)
+        spellings = dict.fromkeys(spelling(label) for label in found if label is not None and label == label)
+        return {loosely(label): label for label in reversed(spellings) if label}
+
+    def _of_classes(self, columns: dict[str, str], config: ModelConfig) -> dict[str, str]:
+        """Without those that only fit the pattern, such as p_value: no label, and no part of the sum."""
+        known = set(map(loosely, config.classes)) if config.classes else self._labels.keys()
+        strangers = [column for column, name in columns.items() if loosely(name) not in known]
+        if not strangers or not known:
+            return columns
+        scores = {column: self._numbers(f"p_{name}") for column, name in columns.items()}
+        own = [scores[column] for column in columns if column not in strangers]
+        if not own:  # then they are the scores only for want of any other
+            return {} if any(map(self._has, _STYLES)) and not _sum_to_1([*scores.values()]) else columns
+        are_enough = _sum_to_1(own) or (len(known) == 2 and len(own) == 1)
+        totals = np.nansum(own, axis=0)
+
+        def is_class(column: str) -> bool:
+            if column not in strangers or completes(totals, scores[column]):
+                return True
+            return not are_enough and np.isfinite(scores[column]).any().item()
+
+        return {column: name for column, name in columns.items() if is_class(column)}
+
+
+def _sum_to_1(columns: list[Floats]) -> bool:
+    return bool(np.median(np.abs(np.nansum(columns, axis=0) - 1)) < 0.02)
+
+
+def _rows(opened_chunks: list[OpenedChunk], shape: JsonShape, fields: FieldMap) -> list[Rows]:
+    read = [rows_of(opened, shape, fields) for opened in opened_chunks]
+    if some := [rows for rows, _ in read if len(rows.origins)]:
+        return some
+    for opened, (_, rejects) in zip(opened_chunks, read, strict=True):
+        for origin, fault in opened.rejects + rejects:
+            raise Unfound(f"{fault.cause} ({opened.chunk.place(origin)})")
+    raise Unfound("it has no rows")
