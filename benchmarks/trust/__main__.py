@@ -4,7 +4,7 @@ python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
 from benchmarks.sections import parser_of
-from benchmarks.trust import alerts, fit, natural, shift, streams
+from benchmarks.trust import alerts, check, fit, natural, shift, streams
 from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -22,6 +22,7 @@ SECTIONS = {
     "late": streams.natural_order,
     "fit": fit.constants,
     "harm": streams.harm_of_late_labels,
+    "check": check.verdicts,
 }
 
 
