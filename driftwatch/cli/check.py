@@ -62,6 +62,12 @@ def _read_traffic(options: Namespace, reference: Reference, config: ModelConfig)
 def _lines(findings: Findings, options: Namespace) -> Iterator[str]:
     yield _VERDICTS[findings["verdict"]]
     yield from (f"- {printable(reason)}" for reason in findings["reasons"])
+    if "classes" in findings and not options.traffic and not hasattr(options, "baseline"):
+        name, rarest = min(findings["classes"].items(), key=lambda each: each[1]["baseline"])
+        yield (
+            f"This takes ordinary traffic to be like the reference, with {printable(name)} at "
+            f"{percent(rarest['baseline'])}. If the reference was resampled, pass --baseline."
+        )
     for version, own in (findings.get("versions") or {"": findings}).items():
         if "settings" in own:
             yield from ["", f"Version {printable(version)}"] * bool(version)

@@ -17,7 +17,7 @@ from driftwatch.errors import InputError
 from driftwatch.preflight import advice, methods, strength, trials
 from driftwatch.preflight.concerns import BEST_FIRST, Concern, Verdict, worst
 from driftwatch.preflight.sampling import signs_of_a_poor_sample
-from driftwatch.preflight.traffic import TrafficFindings, by_version, compare, differences
+from driftwatch.preflight.traffic import ALIKE, TrafficFindings, by_version, compare, differences
 from driftwatch.verdicts.wording import named
 
 
@@ -93,7 +93,7 @@ def _examine_version(
     compared = None if traffic is None else compare(reference, whole, settings, traffic)
 
     concerns = list(differences(reference, compared)) if compared else []
-    if concerns or not compared:  # traffic that resembles the reference outweighs any sign in it
+    if concerns or not compared or compared["unexplained"] > ALIKE:
         concerns += signs_of_a_poor_sample(reference, whole.estimator.calibration, areas, bool(compared))
     concerns += [*strength.shortcomings(reference, whole, areas, window), *_backtest_concerns(backtest)]
     return {
@@ -105,7 +105,7 @@ def _examine_version(
         "classes": _by_class(reference, whole, areas, window),
         "backtest": backtest,
         "traffic": compared,
-        "settings": advice.window_settings(whole.rule.chance, settings, rate)
+        "settings": advice.window_settings(reference, whole, settings, rate)
         | {"quantifier": methods.best_quantifier(reference, settings, window, errors)},
     }, concerns
 

@@ -47,8 +47,8 @@ def shortcomings(
     if (wild := watched & np.isin(np.arange(len(areas)), whole.too_wild)).any():
         yield Concern(
             "no" if _most(wild, watched) else "limits",
-            f"The share of {listed(reference.classes, wild)} is too wild to watch: it swings so far between "
-            "ordinary windows that an incident can hide in them. Try a longer --window.",
+            f"The traffic is too wild to watch for {listed(reference.classes, wild)}: ordinary windows "
+            "swing so far that an incident can hide in them. Try a longer --window.",
         )
 
 

@@ -29,6 +29,7 @@ SCORE_BANDS = np.array([0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0
 _BY_CHANCE = 2.0  # standard errors of a band
 # Real streams drift by up to the first within months; training rows and other models are past the second.
 _UNLIKE, _VERY_UNLIKE = 0.08, 0.15
+ALIKE = 0.02  # under this, traffic outweighs any sign of a poor sample in the reference
 _OFTEN, _MOSTLY = 0.25, 0.5  # of records
 
 
