@@ -15,6 +15,7 @@ NAME_LENGTH = 256  # of a class, segment, version or model
 WINDOW_RECORDS = 1_000_000
 SCORES_IN_MEMORY = 20_000_000  # records times classes: in a window, in a message, in all open time windows
 REFERENCE_SCORES = 50_000_000
+AUDIT = 10_000  # picks of one window
 
 
 def window_records(classes: int) -> int:

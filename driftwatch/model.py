@@ -69,7 +69,7 @@ class Model:
         self.invalid_labels += len(decoded.rejects)
         if decoded.batch.ids is None or decoded.batch.labels is None:
             return Step()
-        return self.engine.add_labels(decoded.batch.ids, decoded.batch.labels)
+        return self.engine.add_labels(decoded.batch, decoded.chances)
 
     def restore(self, saved: Saved, now: float) -> Step:
         step = self.engine.restore(saved, now)

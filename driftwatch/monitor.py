@@ -11,18 +11,21 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import NO_LABEL, Batch, Segments
+from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments
 from driftwatch.engine.checkpoint.bundle import bundle, unbundle
+from driftwatch.engine.checkpoint.codec import Part, unpack
 from driftwatch.engine.engine import Engine
-from driftwatch.engine.ids import hash_ids
+from driftwatch.engine.ids import hash_ids, id_texts, ids_from
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.report import Report
+from driftwatch.engine.revised import KeptReports
 from driftwatch.engine.settings import Settings, explain
 from driftwatch.engine.step import Step
 from driftwatch.engine.windowing.windower import Room
 from driftwatch.errors import InputError
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name
+from driftwatch.formats.drawn import chances_given
 from driftwatch.formats.python_scores import PythonScores
 from driftwatch.formats.single_records import SingleRecords
 from driftwatch.formats.times import TimeReader
@@ -84,6 +87,7 @@ class Monitor:
         if self._settings.sanity_check:
             self._scores.start_checking(self._reference.labels)
         self._engine = self._new_engine()
+        self._kept = KeptReports()
         self._singles = SingleRecords(self._index)
         self._dropped: Counter[str] = Counter()
 
@@ -113,11 +117,31 @@ class Monitor:
         """Close the open windows short, as at the end of a stream."""
         return self._reports_of(self._caught_up().flush(_NO_WALL_CLOCK))
 
-    def add_labels(self, ids: ArrayLike, labels: ArrayLike) -> None:
-        """Late labels for records that had `ids`. They correct the estimates of later windows."""
+    def take_audit(self) -> list[Any]:
+        """The ids that ``audit`` has picked since the last call. Give their labels to `add_labels`."""
+        wanted = self._caught_up().labels.wanted(self._kept.audit_from)
+        if wanted:
+            self._kept.audit_from = wanted[-1].window + 1
+        return [each for window in wanted for each in ids_from(window.id_texts)]
+
+    def add_labels(
+        self,
+        ids: ArrayLike,
+        labels: ArrayLike,
+        audit: ArrayLike = False,
+        probabilities: ArrayLike | None = None,
+    ) -> list[Report]:
+        """Late labels for records that had `ids`. Returns the reports that they revised.
+
+        ``audit=True`` says that they are of your own uniform random sample, and `probabilities` that each
+        was drawn with that chance. The picks of `take_audit` need neither.
+        """
         hashes = hash_ids(_values(ids, "ids", np.size(labels)))
-        codes = self._labels(labels, len(hashes))
-        self._caught_up().add_labels(hashes[codes != NO_LABEL], codes[codes != NO_LABEL])
+        given = Batch(np.empty((0, len(hashes))), None, self._labels(labels, len(hashes)), hashes)
+        chances = chances_given(audit, probabilities, len(hashes))
+        if not (usable := (given.labels != NO_LABEL) & (hashes != NO_ID)).all():
+            given, chances = given[usable], None if chances is None else chances[usable]
+        return self._kept.revised(self._caught_up().add_labels(given, chances), self._model)
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -126,19 +150,20 @@ class Monitor:
 
     def save(self) -> bytes:
         """Open windows and evidence, for `restore`. The reference is not included."""
-        return bundle(self._caught_up().parts())
+        return bundle(self._caught_up().parts() | {"kept": Part(self._kept)})
 
     def restore(self, state: bytes) -> list[Report]:
         """Continue from `save`. If `window` has changed, returns the windows that had to close short."""
         engine = self._new_engine()
         try:
-            step = engine.restore(unbundle(state), _NO_WALL_CLOCK)
+            step = engine.restore(saved := unbundle(state), _NO_WALL_CLOCK)
+            kept = unpack(saved["kept"], KeptReports) if "kept" in saved else KeptReports()
         except InputError:
             raise
         except (MsgspecError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"this is not a saved Monitor: {error}") from None
         self._singles.take()
-        self._engine, self._dropped = engine, Counter()
+        self._engine, self._kept, self._dropped = engine, kept, Counter()
         return self._reports_of(step)
 
     def _new_engine(self) -> Engine:
@@ -175,7 +200,7 @@ class Monitor:
     def _reports_of(self, step: Step) -> list[Report]:
         if step.drops:
             self._dropped.update(step.drops)
-        return step.reports
+        return self._kept.keep(step, self._engine.labels.is_awaited) if step.reports else []
 
     def _batch(
         self,
@@ -185,12 +210,15 @@ class Monitor:
         ids: ArrayLike | None,
     ) -> Batch:
         count = scores.shape[1]
-        return Batch(
+        batch = Batch(
             scores,
             times=None if timestamps is None else _times(timestamps, count),
             labels=None if labels is None else self._labels(labels, count),
-            ids=None if ids is None else hash_ids(_values(ids, "ids", count)),
         )
+        if ids is not None:
+            batch.ids = hash_ids(given := _values(ids, "ids", count))
+            batch.id_texts = id_texts(given, batch.ids) if self._settings.audit else None
+        return batch
 
     def _labels(self, labels: ArrayLike, count: int) -> Ints:
         names, codes = distinct(_values(labels, "labels", count))

@@ -28,7 +28,7 @@ _METAVARS = {
     "sanity_check": "true|false",
     **dict.fromkeys(("max_wait", "grace", "segment_expiry", "max_event_age"), "DURATION"),
     **dict.fromkeys(("tolerance", "false_alarm_rate"), "SHARE"),
-    **dict.fromkeys(("max_segments", "label_retention", "top_k"), "N"),
+    **dict.fromkeys(("max_segments", "audit", "label_retention", "top_k"), "N"),
 }
 
 
@@ -172,7 +172,7 @@ def parser() -> ArgumentParser:
         "--label-delay",
         type=_count,
         metavar="WINDOWS",
-        help="Learn from the stream's labels, this many windows late.",
+        help="Learn from the stream's labels, this many windows late. With --audit, from the picks' alone.",
     )
     replay.add_argument("--model", metavar="NAME", help=model)
     _add_model_flags(replay, live=False)

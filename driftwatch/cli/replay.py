@@ -12,6 +12,7 @@ from driftwatch.cli.options import model_config
 from driftwatch.cli.records import usable_records
 from driftwatch.cli.results import Results
 from driftwatch.engine.report import Report
+from driftwatch.engine.revised import HeldReports
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.lake import Lake
@@ -24,18 +25,21 @@ def main(options: Namespace) -> int:
     start_logging(structured=False)
     config = model_config(options)
     lake = Lake(options.streams, without=[*config.reference_files, *filter(None, [options.report])])
-    model = Model(options.model or "default", config, live=False, label_delay=options.label_delay)
+    delay = 0 if config.audit and options.label_delay is None else options.label_delay
+    model = Model(options.model or "default", config, live=False, label_delay=delay)
     inputs = map(Path, [*(each.path for each in lake.files), *config.reference_files])
     results = Results(model, options, Path(lake.name).name, inputs)
     chunks = lake.chunks(model.decoder.fields.is_needed_without_ids)
     with _progress(lake) as advance:
-        for reports in _reports(chunks, lake.name, model, options.model):
+        for reports in _reports(chunks, lake.name, model, options.model, HeldReports(delay)):
             results.add(reports)
             advance()
     return results.finish()
 
 
-def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | None) -> Iterator[list[Report]]:
+def _reports(
+    chunks: Iterator[Chunk], name: str, model: Model, routed: str | None, held: HeldReports
+) -> Iterator[list[Report]]:
     damage: list[InputError] = []
 
     def up_to_any_damage() -> Iterator[Records]:
@@ -47,10 +51,10 @@ def _reports(chunks: Iterator[Chunk], name: str, model: Model, routed: str | Non
 
     records = up_to_any_damage()
     for batch, segments in in_time_order(records) if model.config.span else records:
-        yield model.add(batch, segments, inf).reports
+        yield held.through(model.add(batch, segments, inf))
     last = model.flush(inf)
     RejectLog().note_engine_drops(model.name, name, last.drops)
-    yield last.reports
+    yield held.through(last) + held.rest()
     if damage:
         raise damage[0]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from driftwatch.arrays import Ints
-from driftwatch.engine.report import Report
+from driftwatch.engine.report import LabelProblem, Report
 from driftwatch.engine.step import Revision, Step
 from driftwatch.engine.windowing.windower import Arrival
 from driftwatch.formats.chunks import Chunk, Fault, Messages
@@ -39,6 +39,7 @@ class Fleet:
         self.durations: dict[str, Durations] = {}
         self.proved: dict[str, dict[str, Proved]] = {}  # by source and model
         self._rejects = RejectLog()
+        self._label_problems: dict[str, LabelProblem | None] = {}  # by model, as last logged
         self._alerts: dict[tuple[str, str], tuple[list[str], bool]] = {}
 
     def router(self, source: str, model: Sequence[str] | None, labels: bool) -> Router:
@@ -98,9 +99,19 @@ class Fleet:
                 if not report["late"]:
                     self._log_alerts(report)
         self.revisions += [(model.name, revision) for revision in step.revisions]
+        self._log_label_problem(model)
         if step.drops:
             where = f"from {chunk.place(0)}" if chunk else "saved state"
             self._rejects.note_engine_drops(model.name, where, step.drops)
+
+    def _log_label_problem(self, model: Model) -> None:
+        if (problem := model.engine.labels.problem) != self._label_problems.get(model.name):
+            self._label_problems[model.name] = problem
+            if problem:
+                details = {"model": model.name, "reason": problem["reason"], "cause": problem["detail"]}
+                log.warning("labels are doing no good", extra=details)
+            else:
+                log.info("labels are in order again", extra={"model": model.name})
 
     def _log_alerts(self, report: Report) -> None:
         stream, alerts = (report["model"], report["segment"]), (report["shifted"], report["misfit"])

@@ -22,8 +22,10 @@ from driftwatch.daemon.pacing import pace, unread_partitions
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
+from driftwatch.formats.drawn import DRAWN_FIELDS
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
+from driftwatch.posteriors.spelling import header_key
 from driftwatch.sources.opening import make_source
 from driftwatch.sources.source import Handover, Records, Status
 from driftwatch.store import Store, StoreError, read_reports
@@ -292,7 +294,10 @@ class Daemon:
         return model
 
     def _is_wanted_column(self, name: str) -> bool:
-        return any(model.decoder.fields.is_known(name) for model in list(self.fleet.models.values()))
+        models = list(self.fleet.models.values())
+        return header_key(name) in DRAWN_FIELDS or any(
+            model.decoder.fields.is_known(name) for model in models
+        )
 
     def _stop_feeds(self, feeds: list[Feed]) -> None:
         for feed in feeds:

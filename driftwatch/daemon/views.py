@@ -24,6 +24,7 @@ def stream_view(stream: Stream) -> StreamView:
         labelled_windows=stream.labelled_windows,
         errors=memory.scores.mean_errors(),
         actual=memory.scores.actual,
+        audited=memory.labels.audited,
     )
 
 
@@ -42,6 +43,8 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         dropped_by_segment={name: counts.copy() for name, counts in model.dropped_by_segment.items()},
         open_records=engine.open_records(),
         labels={**engine.label_counts, "invalid": model.invalid_labels},
+        wanted_labels=engine.labels.wanted(),
+        label_problem=engine.labels.problem,
         late_records=engine.late_records,
         overflow=engine.segment_overflow,
         catching_up=backlog or age > config.max_event_age + config.longest_window_gap,

@@ -6,17 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from driftwatch import limits
-from driftwatch.arrays import Bools, Floats, Ints
+from driftwatch.arrays import Bools, Floats, Ints, Texts
 
 WHOLE = ""  # the segment that every record is in
 NO_LABEL = -1
 NO_ID = 0
+NO_TEXT = b""
 NO_VERSION = "(none)"
 WILDLY_OFF = 5 * 365 * 86400.0  # seconds: so far from other records is an error, not a gap in the traffic
-_ABSENT = (np.nan, NO_LABEL, NO_ID, 0, -1, b"", -1)  # in each of a batch's columns
+_ABSENT = (np.nan, NO_LABEL, NO_ID, 0, -1, b"", -1, NO_TEXT)  # in each of a batch's columns
 
 
 class Batch(Struct, gc=False):
@@ -30,13 +32,14 @@ class Batch(Struct, gc=False):
     offsets: Ints | None = None  # its place in that partition
     versions: NDArray[np.bytes_] | None = None  # of the model that scored it, in UTF-8
     streams: Ints | None = None  # the number of its segment's stream, or -1
+    id_texts: Texts | None = None  # only under an audit, whose picks must be named
 
     def __len__(self) -> int:
         return self.scores.shape[1]
 
     @property
     def columns(self) -> tuple[Any, ...]:
-        return self.times, self.labels, self.ids, self.partitions, self.offsets, self.versions, self.streams
+        return astuple(self)[1:]
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         taken: list[Any] = [None if column is None else column[rows] for column in self.columns]

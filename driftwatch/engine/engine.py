@@ -1,22 +1,21 @@
 """One model's records in, its reports out."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Set
 
 import numpy as np
 from msgspec import Struct, json
 from msgspec.structs import replace
 
 from driftwatch import limits
-from driftwatch.arrays import Ints
+from driftwatch.arrays import Floats
 from driftwatch.engine.batch import WHOLE, Batch, Segments
 from driftwatch.engine.checkpoint.codec import Part, Saved, unpack
-from driftwatch.engine.labels.delayed import DelayedLabels
-from driftwatch.engine.labels.join import LabelJoin, Matched
+from driftwatch.engine.late_labels import LateLabels
 from driftwatch.engine.reference.identity import Identity, continues
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.engine.step import Revision, Step
-from driftwatch.engine.stream import Judged, ModelFacts, Stream
+from driftwatch.engine.step import Step
+from driftwatch.engine.stream import ModelFacts
 from driftwatch.engine.streams import Streams
 from driftwatch.engine.windowing.event_clock import Pace
 from driftwatch.engine.windowing.time_windower import TimeWindower
@@ -43,8 +42,8 @@ class _Basis(Struct):
 class Engine:
     """It has no I/O, clock or threads. Each call is told the wall clock, and returns all that happened.
 
-    Where there is no wall clock, as in `replay`, it is told infinity. Callers may look at `streams`,
-    but change nothing there.
+    Where there is no wall clock, as in `replay`, it is told infinity. Callers may look at `streams`
+    and `labels`, but change nothing there.
     """
 
     def __init__(
@@ -69,12 +68,11 @@ class Engine:
         self.streams = Streams(facts, reference, settings)
         windower = TimeWindower if settings.span else Windower
         self._windower = windower(settings, capacity, self.streams.reference_segments)
-        self._join = LabelJoin(settings.label_retention, segment_by is not None)
-        self._delayed = None if label_delay is None else DelayedLabels(label_delay)
+        self.labels = LateLabels(self.streams, settings, segment_by is not None, label_delay)
 
     @property
     def label_counts(self) -> dict[str, int]:
-        return dict(self._join.counts)
+        return dict(self.labels.join.counts)
 
     @property
     def segment_overflow(self) -> int:
@@ -88,7 +86,7 @@ class Engine:
     @property
     def labels_waiting(self) -> int:
         """For their records."""
-        return self._join.labels_waiting
+        return self.labels.join.labels_waiting
 
     def open_records(self) -> dict[str, int]:
         """By segment, the records that are in no report yet."""
@@ -114,8 +112,9 @@ class Engine:
             batch = replace(batch, streams=numbers[segments.codes])
         return self._step(self._windower.add(batch, segments, now, arrival), now)
 
-    def add_labels(self, ids: Ints, labels: Ints) -> Step:
-        return Step(revisions=list(self._deliver(self._join.add_labels(ids, labels))))
+    def add_labels(self, labels: Batch, chances: Floats | None = None) -> Step:
+        """`labels` has only ids and labels. `chances` mark those of a team's own random sample."""
+        return Step(revisions=self.labels.add(labels, chances, self._windower.open_ids()))
 
     def release(self, unread: Set[int], now: float) -> Step:
         """Close the time windows that are due, now that only these partitions have records waiting."""
@@ -153,7 +152,7 @@ class Engine:
     def parts(self) -> dict[str, Part]:
         """The state, for `restore`."""
         basis = {"basis": Part(self._basis())}
-        return basis | self._windower.parts() | self.streams.parts() | self._join.parts()
+        return basis | self._windower.parts() | self.streams.parts() | self.labels.join.parts()
 
     def restore(self, saved: Saved, now: float) -> Step:
         """Continue a new engine from saved parts.
@@ -166,7 +165,7 @@ class Engine:
         self.streams.restore(saved)
         if before.classes == basis.classes:
             self._restore_expectations(saved, before, basis)
-            self._join.restore(saved)
+            self.labels.join.restore(saved)
             return Step() if basis.continues(before) else self._start_afresh(before, basis, now)
         unreadable = self.open_records()[WHOLE]
         self._windower.close_where(lambda *_: True)
@@ -225,24 +224,5 @@ class Engine:
                     continue
                 judged = stream.judge(records, now)
                 step.reports.append(judged.report)
-                if records.ids is not None:
-                    step.revisions += self._await_labels(stream, judged, records.ids)
-                if self._delayed and (due := self._delayed.after_window(segment, judged.with_own_labels)):
-                    stream.learn(due)
+                step.revisions += self.labels.after_window(stream, judged, records)
         return step
-
-    def _await_labels(self, stream: Stream, judged: Judged, ids: Ints) -> list[Revision]:
-        of_segment, window = stream.segment != WHOLE, judged.unlabelled
-        if window is None or (so_far := self._join.records_so_far(of_segment)) is None:
-            return []
-        window.expires = so_far + len(ids) + self._join.retention
-        stream.await_labels(window, so_far)
-        early = self._join.add_records(of_segment, stream.state.number, window.window, ids, judged.top)
-        return list(self._deliver(early))
-
-    def _deliver(self, matches: list[Matched]) -> Iterator[Revision]:
-        for number, window, labels, top in matches:
-            if (segment := self.streams.segment_of(number)) is None:
-                continue
-            if revision := self.streams.to_change(segment).add_labels(window, labels, top):
-                yield revision

@@ -35,6 +35,8 @@ class FittedReference:
         """A segment starts from the `cycle` of the whole."""
         labels = reference.labels
         self.classes, self.baseline = reference.classes, reference.baseline
+        self.baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
+        self.false_alarm_rate = settings.false_alarm_rate
         self.steady = Expectation.steady(self.baseline)
         quantifier, calibration = _fit_quantifier(reference, settings)
         calibrated = calibration.apply(reference.scores.T)

@@ -1,30 +1,65 @@
-"""Record ids as 64-bit hashes, so that joining labels needs no Python for each record."""
+"""Record ids: as 64-bit hashes, so that joining labels needs no Python for each record, and as text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import json
 from xxhash import xxh3_64_digest
 
-from driftwatch.arrays import Ints
-from driftwatch.engine.batch import NO_ID
+from driftwatch.arrays import Ints, Texts
+from driftwatch.engine.batch import NO_ID, NO_TEXT
+
+LONGEST_TEXT = 256  # bytes. An array is as wide as its longest, so a record with a longer id is never picked.
+# What tables do to an id: an apostrophe keeps it text in a spreadsheet, and pandas writes 1000 as 1000.0.
+_DRESSED = re.compile(r"'*(?:(-?\d+)\.0|(.*))", re.DOTALL)
+_encoder = json.Encoder(enc_hook=lambda value: value.item() if isinstance(value, np.generic) else str(value))
 
 
-def hash_ids(ids: Sequence[object]) -> Ints:
-    """The ids 7, 7.0 and "7" are one id."""
-    texts: Iterable[Any] = (
-        map(str, ids) if ids and type(ids[0]) is int and set(map(type, ids)) == {int} else ids
-    )
+def hash_ids(ids: Sequence[Any]) -> Ints:
+    """The ids 7, 7.0, "7", "7.0" and "'7" are one id."""
+    texts: Iterable[str]
+    if ids and type(ids[0]) is int and set(map(type, ids)) == {int}:
+        texts = map(str, ids)
+    elif _are_plain_text(ids):
+        texts = ids
+    else:
+        return _numbers(b"".join(map(_digest, ids)))
+    return _numbers(b"".join(map(xxh3_64_digest, map(str.encode, texts))))
+
+
+def id_texts(ids: Sequence[object], hashes: Ints) -> Texts:
+    """Each id as JSON, so that a pick's id comes back as the number or the text that it was."""
+    texts = _encoder.encode_lines(ids).splitlines()
+    if max(map(len, texts), default=0) > LONGEST_TEXT:
+        texts = [text if len(text) <= LONGEST_TEXT else NO_TEXT for text in texts]
+    return np.where(hashes == NO_ID, NO_TEXT, np.array(texts, np.bytes_))
+
+
+def ids_from(texts: Texts) -> list[Any]:
+    return list(json.decode(b"[%b]" % b",".join(texts.tolist())))
+
+
+def _are_plain_text(ids: Sequence[Any]) -> bool:
     try:
-        digests = b"".join(map(xxh3_64_digest, map(str.encode, texts)))
+        lines = "\n" + "\n".join(ids) + "\n"
     except TypeError:
-        digests = b"".join(map(_digest, ids))
-    return np.frombuffer(digests, ">i8").astype(np.int64)
+        return False
+    return "'" not in lines and ("." not in lines or ".0\n" not in lines) and "\n\n" not in lines
 
 
 def _digest(value: object) -> bytes:
-    if value is None or isinstance(value, list | dict):
+    if value is None or isinstance(value, list | dict) or str(value) == "":
+        return NO_ID.to_bytes(8)
+    if isinstance(value, float) and value != value:
         return NO_ID.to_bytes(8)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return xxh3_64_digest(str(value).encode())
+    dressed = _DRESSED.fullmatch(str(value))
+    assert dressed
+    return xxh3_64_digest((dressed[1] or dressed[2]).encode())
+
+
+def _numbers(digests: bytes) -> Ints:
+    return np.frombuffer(digests, ">i8").astype(np.int64)

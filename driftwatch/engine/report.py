@@ -1,7 +1,7 @@
 """What is said about one closed window."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
 if TYPE_CHECKING:
     from driftwatch.arrays import Floats
@@ -14,6 +14,27 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class ClassEvidence(TypedDict):
     share: float
     windows: int
+    labels: NotRequired[int]  # only if the alert rests on labels, and not on the scores
+
+
+class Audited(TypedDict):
+    labels: int
+    prevalence: Shares
+    lower: Shares
+    upper: Shares
+    accuracy: float
+
+
+class CorrectedBy(TypedDict):
+    """The labelled windows that the estimate has learnt from, and their labels."""
+
+    windows: int
+    labels: int
+
+
+class LabelProblem(TypedDict):
+    reason: str
+    detail: str
 
 
 class Since(TypedDict):
@@ -56,6 +77,9 @@ class Report(TypedDict):
     accepted: Accepted | None
     predicted: Shares
     actual: Shares | None
+    audited: Audited | None
+    corrected_by: CorrectedBy | None
+    label_problem: LabelProblem | None
     shifted: list[str]
     since: Since | None
     misfit: bool

@@ -132,6 +132,9 @@ class Settings(Section):
     segment_expiry: Duration = duration(
         default="1d", gt=0, description="In run, a segment with no records for this long is forgotten."
     )
+    audit: int = Field(
+        0, ge=0, le=limits.AUDIT, description="Records of each window to pick for labelling. They need ids."
+    )
     label_retention: int = Field(
         1_000_000, ge=0, le=100_000_000, description="In run, how many recent records wait for late labels."
     )
@@ -178,6 +181,12 @@ class Settings(Section):
     @model_validator(mode="after")
     def _options_fit_quantifier(self) -> Self:
         self.method_options()
+        return self
+
+    @model_validator(mode="after")
+    def _picks_can_wait(self) -> Self:
+        if self.audit and not self.label_retention:
+            raise ValueError("with a label_retention of 0, no label of the audit could find its record")
         return self
 
     def method_options(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """One monitored series of windows, of a whole model or of one segment: a closed window in, its report out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -18,9 +18,12 @@ from driftwatch.engine.estimate.drift import DriftMemory, Estimate
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.expected.expected import Outlook
 from driftwatch.engine.expected.recent import Measured, RecentWindows
+from driftwatch.engine.labels.alert import Watch
 from driftwatch.engine.labels.memory import LabelMemory
+from driftwatch.engine.labels.reading import Headline, ScoredWindow
 from driftwatch.engine.labels.scoring import Scores
-from driftwatch.engine.labels.window import LabelledWindow
+from driftwatch.engine.labels.vetting import are_complete
+from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.report import ClassEvidence, Report, Shares, by_class, iso_time, without_estimate
 from driftwatch.engine.step import Revision
 from driftwatch.engine.versions import Reading, VersionMemory, Versions
@@ -69,9 +72,8 @@ class ModelFacts(Struct, frozen=True):
 
 class Judged(NamedTuple):
     report: Report
-    unlabelled: LabelledWindow | None  # None if it has no estimate for labels to correct
-    with_own_labels: LabelledWindow | None  # if nearly all records came with theirs
-    top: Ints
+    scored: ScoredWindow | None = None  # None if it has no estimate for labels to correct
+    methods: Sequence[Floats] = ()  # the shares by each of scoring.METHODS
 
 
 class Stream:
@@ -97,7 +99,7 @@ class Stream:
         if reading.is_blind:
             report = self._describe(records, reading, outlook, now)
             memory.latest = Latest(report, now, outlook.span[1] if outlook.span else None)
-            return Judged(report, None, None, reading.rows.top)
+            return Judged(report)
         judged, estimate = self._judge(records, reading, outlook, now)
         self.expectations.to_change(self.segment).learn(
             outlook,
@@ -114,21 +116,27 @@ class Stream:
         state, memory, fitted = self.state, self.state.memory, reading.leader
         window, scored, expected, times = reading.window, reading.rows, outlook.expected, outlook.span
         estimate, verdict = self._compare(reading, outlook)
-        shares, lower, upper = memory.labels.correction.apply(fitted.baseline, window, estimate)
-        readings = [
+        hits = window.claimed_hits + fitted.unclaimed_hits.dot(estimate.shares)
+        for_labels = ScoredWindow(
+            state.windows,
+            scored.calibrated,
+            fitted.estimator.unmixer.at_baseline.weights,
+            scored.top,
+            Headline(estimate.shares, estimate.lower, estimate.upper, hits),
+            expected.shares,
+        )
+        (shares, lower, upper, hits), corrected_by = memory.labels.correct(for_labels)
+        methods = (
             fitted.baseline,
             window.mean_posterior,
             window.quantified,
             window.predicted,
             shares,
             window.mean_score,
-        ]
-        unlabelled = LabelledWindow(
-            state.windows, len(records), np.array(readings), window.noise, np.zeros(len(shares), int)
         )
-        with_own_labels = self._with_own_labels(unlabelled, records.labels, scored.top)
-        hits = window.claimed_hits + fitted.unclaimed_hits.dot(shares)
         evidence = self._evidence(expected.shares)
+        if corrected_by:
+            evidence = self._with_label_evidence(evidence, shares, expected, verdict)
         extent = state.windows, window.records, times[0] if times else None, now
         memory.recent.add(
             estimate.alerting + (shares - estimate.shares), window.unmixed_mean, outlook, extent
@@ -154,7 +162,10 @@ class Stream:
             "cycle": outlook.cycle,
             "accepted": outlook.accepted.describe() if outlook.accepted else None,
             "predicted": self._named(window.predicted),
-            "actual": self._score(with_own_labels) if with_own_labels else None,
+            "actual": self._by_own_labels(records.labels, for_labels, methods),
+            "audited": None,
+            "corrected_by": corrected_by,
+            "label_problem": None,
             "shifted": list(evidence),
             "since": memory.recent.onset.describe() if memory.recent.onset else None,
             "misfit": memory.misfit.is_flagged,
@@ -179,12 +190,14 @@ class Stream:
         state.windows += 1
         self.windowed_records += len(records)
         self.estimated_records += shares * len(records)
-        return Judged(report, unlabelled, with_own_labels, scored.top), estimate
+        return Judged(report, for_labels, methods), estimate
 
     def _compare(self, reading: Reading, outlook: Outlook) -> tuple[Estimate, Verdict]:
         memory, expected, within = self.state.memory, outlook.expected, None
         if memory.drift is None or reading.has_new_leader:
             memory.drift = DriftMemory.fresh(len(expected.shares))
+        if reading.has_new_leader:
+            memory.labels.unlearn(self.state.windows)
         estimate = reading.leader.estimate(memory.drift, reading.window, expected)
         if reading.mix:
             expected, within = expected.in_doubt_by(reading.mix.doubt), reading.mix.within
@@ -234,32 +247,28 @@ class Stream:
             for k, alert in memory.evidence.alerts.items()
         ):
             memory.evidence = replace(Evidence.fresh(len(classes)), swings=memory.evidence.swings)
+            memory.labels.alerts.start_afresh(self.state.windows)
             memory.recent.onset = None
             report |= {"shifted": [], "since": None, "evidence": {}}
         if memory.drift:
             memory.drift.level[:] = memory.drift.incidents[:] = 0
         memory.latest.report = report
 
-    def await_labels(self, window: LabelledWindow, records_so_far: int) -> None:
-        self.state.memory.labels.await_labels(window, records_so_far)
-
-    def add_labels(self, number: int, labels: Ints, top: Ints) -> Revision | None:
-        """Count late labels of a window. Once nearly all have come, its report gets its true shares."""
-        memory = self.state.memory
-        if (window := memory.labels.count(number, labels)) is None:
-            return None
+    def note_errors(self, labels: Ints, top: Ints) -> None:
         if self.detectors:
             self.detectors["errors"].add((labels != top).astype(float))
-        if not window.is_labelled:
-            return None
-        self.learn(window)
-        revision = Revision(self.segment, number, {"actual": self._score(window)})
-        if memory.latest and memory.latest.report["window"] == number:
-            memory.latest.report = memory.latest.report | revision.fields
-        return revision
 
-    def learn(self, window: LabelledWindow) -> None:
-        self.state.memory.labels.learn(window)
+    def score(self, window: int, methods: Floats, counts: Ints) -> Shares:
+        """The true shares of a window that has its labels, by which each method's error is counted."""
+        scores = self.state.memory.scores
+        self.labelled_windows += window not in scores.errors
+        return scores.add(window, methods, counts, self.model.classes)
+
+    def revise(self, window: int, fields: dict[str, Any]) -> Revision:
+        latest = self.state.memory.latest
+        if latest and latest.report["window"] == window:
+            latest.report = latest.report | fields
+        return Revision(self.segment, window, fields)
 
     def lose_partitions(self, partitions: Collection[int]) -> None:
         """A stream that only these fed is another worker's from now on."""
@@ -281,23 +290,30 @@ class Stream:
             "errors": ChangeDetector(histories.errors, self.fitted.error_spread, block),
         }
 
-    def _with_own_labels(
-        self, window: LabelledWindow, labels: Ints | None, top: Ints
-    ) -> LabelledWindow | None:
+    def _by_own_labels(
+        self, labels: Ints | None, scored: ScoredWindow, methods: Sequence[Floats]
+    ) -> Shares | None:
         if labels is None:
             return None
-        counts = np.bincount(labels - NO_LABEL, minlength=len(window.counts) + 1)[1:]
-        labelled = LabelledWindow(window.window, window.records, window.readings, window.noise, counts)
-        if not labelled.is_labelled:
+        counts = np.bincount(labels - NO_LABEL, minlength=len(self.model.classes) + 1)[1:]
+        if not are_complete(counts, len(labels), scored.expected):
             return None
         if self.detectors:
-            self.detectors["errors"].add((labels != top)[labels != NO_LABEL].astype(float))
-        return labelled
+            self.note_errors(labels[labels != NO_LABEL], scored.top[labels != NO_LABEL])
+        return self.score(scored.window, np.array(methods), counts)
 
-    def _score(self, window: LabelledWindow) -> Shares:
-        scores = self.state.memory.scores
-        self.labelled_windows += window.window not in scores.errors
-        return scores.add(window, self.model.classes)
+    def _with_label_evidence(
+        self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, verdict: Verdict
+    ) -> dict[str, ClassEvidence]:
+        rule, classes = self.fitted.rule, self.model.classes
+        variance = expected.variance + self.fitted.baseline_variance
+        watch = Watch(
+            verdict.tolerance, rule.alerts_up, rule.alerts_down, variance, self.fitted.false_alarm_rate
+        )
+        if not (found := self.state.memory.labels.shifts(shares, expected.shares, watch)):
+            return by_scores
+        either = {classes[k]: each for k, each in found.items()} | by_scores
+        return {name: either[name] for name in classes if name in either}
 
     def _evidence(self, expected: Floats) -> dict[str, ClassEvidence]:
         evidence = self.state.memory.evidence

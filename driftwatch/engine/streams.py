@@ -42,6 +42,10 @@ class Streams:
     def whole(self) -> Stream:
         return self._by_segment[WHOLE]
 
+    def find(self, segment: str) -> Stream | None:
+        """To look at."""
+        return self._by_segment.get(segment)
+
     def to_change(self, segment: str) -> Stream:
         """The only way to a stream that is to be changed, so that the next checkpoint cannot miss it."""
         self._revisions[segment] += 1

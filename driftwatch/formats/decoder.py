@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,11 +11,12 @@ from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, harden, version_column
-from driftwatch.engine.ids import hash_ids
+from driftwatch.engine.ids import hash_ids, id_texts
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
 from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
+from driftwatch.formats.drawn import chances_of, drawn_fields
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
 from driftwatch.formats.misread import StreamCheck
 from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
@@ -38,6 +40,7 @@ class Decoded:
     rejects: list[Reject] = field(default_factory=list)  # dropped
     bad_labels: list[Reject] = field(default_factory=list)  # kept, without their label
     skipped: list[Reject] = field(default_factory=list)  # JSON in a log that is no record, and so no drop
+    chances: Floats | None = None  # of late labels, if any is of the team's own random sample
 
 
 class Proved(msgspec.Struct):
@@ -57,7 +60,8 @@ class Decoder:
         self._shape = JsonShape.of(
             self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, VERSION, *["id"] * ids]
         )
-        self._label_shape = JsonShape.of(self.fields, ["id", "label"])
+        self._drawn = drawn_fields(self.fields)
+        self._label_shape = JsonShape.of(self.fields, ["id", "label", *self._drawn])
         self.responses = (
             None if config.input_format == "flat" else READERS[config.input_format](config, classes)
         )
@@ -100,9 +104,10 @@ class Decoder:
         if faults and not self.responses:
             faults |= self._of_new_classes(opened, rows, faults)
         bad_labels: Faults = {}
-        batch = Batch(
-            scores, self._times(rows, opened, faults), self._labels(rows, bad_labels), self._ids(rows)
-        )
+        batch = Batch(scores, self._times(rows, opened, faults), self._labels(rows, bad_labels))
+        if (ids := self._ids(rows)) is not None:
+            batch.ids = hash_ids(ids)
+            batch.id_texts = id_texts(ids, batch.ids) if self.config.audit else None
         if (
             isinstance(chunk := opened.chunk, Messages)
             and chunk.partitions is not None
@@ -125,14 +130,14 @@ class Decoder:
         if not count:
             return self.nothing(rejects)
         faults: Faults = {}
-        labels, ids = self._labels(rows, faults), self._ids(rows)
+        labels, given = self._labels(rows, faults), self._ids(rows)
         labels = np.full(count, NO_LABEL) if labels is None else labels
-        ids = np.full(count, NO_ID) if ids is None else ids
+        ids = np.full(count, NO_ID) if given is None else hash_ids(given)
         for row in np.flatnonzero((labels == NO_LABEL) | (ids == NO_ID)).tolist():
             faults.setdefault(row, NO_LABEL_GIVEN)
-        return _without(
-            Decoded(Batch(np.empty((0, count)), None, labels, ids), rows.origins, None, rejects), faults
-        )
+        decoded = Decoded(Batch(np.empty((0, count)), None, labels, ids), rows.origins, None, rejects)
+        decoded.chances = chances_of({field: rows.column(field) for field in self._drawn}, faults)
+        return _without(decoded, faults)
 
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
@@ -191,9 +196,9 @@ class Decoder:
             faults |= {row: why[code] for row, code in enumerate(codes.tolist()) if code in why}
         return np.array([NO_LABEL if number is None else number for number in found], np.int16)[codes]
 
-    def _ids(self, rows: Rows) -> Ints | None:
+    def _ids(self, rows: Rows) -> list[Any] | None:
         column = rows.column("id") if self.ids else None
-        return None if column is None else hash_ids(values(column))
+        return None if column is None else values(column)
 
     def _segments(self, rows: Rows, faults: Faults) -> Segments | None:
         if (column := rows.column(SEGMENT)) is None:
@@ -218,6 +223,8 @@ def _without(decoded: Decoded, faults: Faults) -> Decoded:
             [*decoded.rejects, *((origins[row], fault) for row, fault in faults.items())]
         )
         decoded.batch, decoded.origins = decoded.batch[kept], decoded.origins[kept]
+        if decoded.chances is not None:
+            decoded.chances = decoded.chances[kept]
         if decoded.segments:
             decoded.segments = Segments(decoded.segments.names, decoded.segments.codes[kept])
     return decoded

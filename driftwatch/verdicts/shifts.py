@@ -34,6 +34,9 @@ def _estimate(report: Report, name: str) -> str:
 def level(report: Report, name: str) -> str:
     """Of a shifted class. An alert may rest on many windows, and then the latest alone can look ordinary."""
     evidence = report["evidence"][name]
+    if "labels" in evidence:
+        by_labels = f"{percent(evidence['share'])} by {count(evidence['labels'], 'label')}"
+        return f"{by_labels} (the scores do not show it), {_against(report, name)}"
     pooled = f"{percent(evidence['share'])} over {evidence['windows']} windows"
     return f"{pooled if evidence['windows'] > 1 else _estimate(report, name)}, {_against(report, name)}"
 

@@ -10,6 +10,7 @@ from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+from driftwatch.engine.labels.problems import DETAILS
 from driftwatch.engine.report import Report, distance
 from driftwatch.version import __version__
 from driftwatch.web.snapshot import DURATION_BUCKETS, ModelView, Snapshot, StreamView
@@ -50,9 +51,15 @@ _OF_CLASS: dict[str, tuple[str, Callable[[Report], ByClass]]] = {
         "1 while the share has left its baseline.",
         lambda report: _flags(report, report["shifted"]),
     ),
+    "shift_rests_on_labels": (
+        "1 while labels show a shift that the scores do not.",
+        lambda report: _flags(
+            report, [name for name, each in report["evidence"].items() if "labels" in each]
+        ),
+    ),
     "evidence_prevalence_ratio": ("Share over the windows that an alert rests on.", _evidence),
-    "estimated_precision_ratio": ("Precision, estimated without labels.", lambda report: report["precision"]),
-    "estimated_recall_ratio": ("Recall, estimated without labels.", lambda report: report["recall"]),
+    "estimated_precision_ratio": ("Estimated precision.", lambda report: report["precision"]),
+    "estimated_recall_ratio": ("Estimated recall.", lambda report: report["recall"]),
     "correction_weight_ratio": (
         "Factor that fits probabilities to today's shares.",
         lambda report: report["weights"],
@@ -63,7 +70,7 @@ _OF_WINDOW: dict[str, tuple[str, Callable[[Report], float]]] = {
     "misfit_detected": ("1 while the estimate is likely to be wrong.", lambda report: int(report["misfit"])),
     "window_records": ("Records in the last window.", lambda report: report["records"]),
     "window_judged": ("0 if the last window was too small to judge.", lambda report: int(report["judged"])),
-    "estimated_accuracy_ratio": ("Accuracy, estimated without labels.", lambda report: report["accuracy"]),
+    "estimated_accuracy_ratio": ("Estimated accuracy.", lambda report: report["accuracy"]),
 }
 
 
@@ -143,6 +150,11 @@ def _of_streams(snapshot: Snapshot) -> Iterator[str]:
         keyed("class", lambda each: each.actual),
     )
     yield _family(
+        "audited_prevalence_ratio",
+        "Share in the last audited window, in the light of its labels.",
+        keyed("class", lambda each: each.audited),
+    )
+    yield _family(
         "estimate_error_ratio",
         "Mean absolute error over the last 50 labelled windows.",
         keyed("method", lambda each: each.errors),
@@ -166,6 +178,14 @@ def _of_models(snapshot: Snapshot) -> Iterator[str]:
         "labels_total",
         "Labels, by what became of them.",
         [sample for labels, each in models for sample in _each(labels, "outcome", each.labels)],
+    )
+    yield _family(
+        "labels_problem",
+        "1 while labels are doing no good, for this reason.",
+        [sample for labels, each in models for sample in _each(labels, "reason", _label_problems(each))],
+    )
+    yield _family(
+        "audit_pending_records", "Picks that still want a label.", plain(lambda each: each.pending_picks)
     )
     yield _family(
         "late_records_total",
@@ -197,6 +217,10 @@ def _of_models(snapshot: Snapshot) -> Iterator[str]:
         for bound, count in zip((*DURATION_BUCKETS, "+Inf"), accumulate(each.durations), strict=True):
             yield f'{name}_bucket{{{labels},le="{bound}"}} {count}\n'
         yield f"{name}_sum{{{labels}}} {each.duration_sum}\n{name}_count{{{labels}}} {sum(each.durations)}\n"
+
+
+def _label_problems(model: ModelView) -> ByClass:
+    return dict.fromkeys(DETAILS, 0) | ({model.label_problem["reason"]: 1} if model.label_problem else {})
 
 
 def _of_sources(snapshot: Snapshot) -> Iterator[str]:

@@ -4,6 +4,9 @@ import asyncio
 
 from aiohttp import web
 
+from driftwatch.errors import InputError
+from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.label_sheet import labels_as_json, may_be_table
 from driftwatch.formats.routing import QUERY_MODEL
 from driftwatch.web.access import needs_token
 from driftwatch.web.backend import BACKEND
@@ -35,6 +38,12 @@ async def _take(request: web.Request, labels: bool) -> Answer:
         body = await uploads.read(request, upload)
         if isinstance(body, Answer):
             return body
+        if labels and may_be_table(body):
+            fields = [FieldMap(model) for model in request.app[BACKEND].config.models.values()]
+            try:
+                body = await asyncio.to_thread(labels_as_json, body, fields)
+            except InputError as error:
+                return refusal(400, str(error))
         answered = asyncio.get_running_loop().create_future()
         key = request.headers.get("Idempotency-Key")
         request.app[BACKEND].submit(Post(labels, body, _event_headers(request), key, sender, answered))

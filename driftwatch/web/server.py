@@ -13,7 +13,7 @@ from aiohttp import web
 
 from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.errors import InputError
-from driftwatch.web import page_api, post_api, read_api
+from driftwatch.web import audit_api, page_api, post_api, read_api
 from driftwatch.web.access import refuse_foreign_host
 from driftwatch.web.backend import BACKEND, Handler, ReadReports
 from driftwatch.web.connections import Connections, note_progress
@@ -24,6 +24,7 @@ from driftwatch.web.snapshot import Snapshot
 from driftwatch.web.uploads import Uploads
 
 _ROUTES = [
+    audit_api.routes,
     page_api.routes,
     post_api.routes,
     read_api.routes,

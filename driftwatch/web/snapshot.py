@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from driftwatch.engine.report import Report
+from driftwatch.engine.labels.picking import WantedLabels
+from driftwatch.engine.report import LabelProblem, Report
 
 DURATION_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0)
 
@@ -20,6 +21,7 @@ class StreamView:
     labelled_windows: int
     errors: Mapping[str, float]
     actual: Mapping[str, float] | None
+    audited: Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,18 @@ class ModelView:
     dropped_by_segment: Mapping[str, Mapping[str, int]]
     open_records: Mapping[str, int]  # by segment: those that are in no report yet
     labels: Mapping[str, int]
+    wanted_labels: Sequence[WantedLabels]
+    label_problem: LabelProblem | None
     late_records: int
     overflow: int
     catching_up: bool
     stale_after: float
     durations: Sequence[int]  # windows in each of DURATION_BUCKETS, and beyond
     duration_sum: float
+
+    @property
+    def pending_picks(self) -> int:
+        return sum(len(each.id_texts) for each in self.wanted_labels)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Status:
                     "records": each.records,
                     "dropped": faults(each.dropped),
                     "waiting": each.open_records[""],
+                    "picks": each.pending_picks,
                 }
                 for each in snapshot.models
             ],
@@ -105,6 +106,9 @@ class Status:
             yield f"State cannot be saved ({error}), so no more records are taken."
         if self.snapshot.reload.error:
             yield "The new config was refused, and the old one is still running. The log says why."
+        for each in self.snapshot.models:
+            if each.label_problem:
+                yield f"{named(each.name)}: {each.label_problem['detail']}"
         for (model, segment), tally in self.drops.items():
             if tally.is_worrying and not segment:
                 yield f"{named(model) or 'Before routing to a model'}: {tally.describe('recent records')}."

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import json, msgpack
 
 from driftwatch.engine.checkpoint.codec import Saved
+from driftwatch.engine.checkpoint.format_1_labels import labels_from_format_1
 
 FORMAT_VERSION = 2  # of everything that is stored
 Plain = dict[str, Any]
@@ -32,6 +33,7 @@ def _from_format_1(old: Plain) -> Plain:
     new = {name: part for name, part in old.items() if name.startswith("pool/")}
     new["basis"] = _basis_from_format_1(head["basis"])
     new["clock"] = {"closed": dict.fromkeys(head["clock"]["closed"])}
+    new["label_matching"] = {}
     new["late_waited"] = [0]
     new["streams"] = {"enrolled": head["enrolled"]}
     new["windowing"] = {"running": head["running"], "segments": {}}
@@ -62,7 +64,7 @@ def _stream_from_format_1(stream: Plain) -> Plain:
         "evidence": _evidence_from_format_1(old["evidence"], old["latest"]),
         "misfit": old["misfit"],
         "change_points": {"confidence": old["confidence"], "errors": old["errors"]},
-        "labels": {"awaiting": old["awaiting"], "learnt": old["taught"]},
+        "labels": labels_from_format_1(old),
         "scores": {"errors": old["scores"], "actual": old["actual"]},
         "warm_start": old["warm_start"],
         "latest": latest if old["latest"] else None,

@@ -2,7 +2,12 @@
 
 from collections import defaultdict, deque
 
-from driftwatch.engine.labels.window import LabelledWindow
+import numpy as np
+
+from driftwatch.arrays import Ints
+from driftwatch.engine.batch import NO_LABEL
+from driftwatch.engine.labels.vetting import NEIGHBOURS
+from driftwatch.engine.labels.window import LabelledWindow, Labels
 
 
 class DelayedLabels:
@@ -15,3 +20,15 @@ class DelayedLabels:
         waiting = self._waiting[segment]
         waiting.append(labelled)
         return waiting.popleft() if len(waiting) > self.delay else None
+
+
+def reveal(window: LabelledWindow, labels: Ints, top: Ints) -> LabelledWindow | None:
+    """Give a window its records' own labels: only those of its picks, if it has any."""
+    if window.picks:
+        labels, top = labels[window.picks.rows], window.picks.top
+        window.answer_picks(slice(None), labels)
+    if np.count_nonzero(missing := labels == NO_LABEL):
+        labels, top = labels[~missing], top[~missing]
+    window.count(Labels(labels, top))
+    window.expires = window.reading.window + 2 * NEIGHBOURS  # here the clock counts windows, not records
+    return window if window.labels else None

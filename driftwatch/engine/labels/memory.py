@@ -1,40 +1,172 @@
-"""One stream's windows that wait for labels, and those that it learns from."""
+"""All that one stream keeps about labels: the windows that wait for them, and what they have taught."""
 
-from functools import cached_property
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from driftwatch.arrays import Ints
-from driftwatch.engine.labels.correction import Correction
-from driftwatch.engine.labels.window import LabelledWindow, remember
+from driftwatch.arrays import Floats
+from driftwatch.engine.batch import NO_LABEL
+from driftwatch.engine.estimate.interval import Z, score_interval
+from driftwatch.engine.estimate.unmixing import onto_simplex
+from driftwatch.engine.labels.alert import LabelAlerts, Watch
+from driftwatch.engine.labels.correction import Corrected
+from driftwatch.engine.labels.lessons import Lessons
+from driftwatch.engine.labels.observation import Observation
+from driftwatch.engine.labels.picking import WantedLabels
+from driftwatch.engine.labels.problems import DETAILS, SAMPLE_SKEWED
+from driftwatch.engine.labels.reading import HITS, SHARES, Headline, ScoredWindow
+from driftwatch.engine.labels.vetting import NEIGHBOURS, is_complete, vet
+from driftwatch.engine.labels.window import Answers, LabelledWindow, Labels
+from driftwatch.engine.report import Audited, ClassEvidence, CorrectedBy, Shares, by_class
 
-_MOST_AWAITING = 2048  # windows
+MOST_AWAITING = 2048  # windows
+_PATIENCE = 8  # windows: while labels come in, the newest windows are always short of some
+_NEWS_FOR = 100  # windows, after which labels that were set aside are no longer a problem
 
 
-class LabelMemory(Struct, dict=True):
+class Reviewed(NamedTuple):
+    window: LabelledWindow
+    fields: dict[str, Any]  # of its report
+
+
+class LabelMemory(Struct):
     awaiting: dict[int, LabelledWindow] = {}  # by window
-    learnt: dict[int, LabelledWindow] = {}  # the latest windows that late labels nearly covered
+    lessons: Lessons = field(default_factory=Lessons)
+    audited: Shares | None = None  # in the newest window whose labels are believed
+    audited_window: int = -1
+    alerts: LabelAlerts = field(default_factory=LabelAlerts)
+    # By the reason to set a kind of label aside: the count of closed windows when some last were, or weren't.
+    set_aside_at: dict[str, int] = {}
+    used_at: dict[str, int] = {}
+    lacks_ids: bool = False  # the latest window, so that nothing could be picked
 
-    @cached_property
-    def correction(self) -> Correction:
-        return Correction(list(self.learnt.values()))
+    def correct(self, scored: ScoredWindow) -> tuple[Headline, CorrectedBy | None]:
+        """The current window, in the light of earlier windows' labels."""
+        if (correction := self.lessons.correction) is None:
+            return scored.estimate, None
+        figures, variance = correction.correct(scored.reading)
+        shares = onto_simplex(figures[SHARES])
+        lower, upper = score_interval(shares, variance, len(scored.top))
+        corrected = Headline(shares, lower, upper, np.minimum(figures[HITS], shares))
+        return corrected, {"windows": correction.windows, "labels": correction.labels}
+
+    def shifts(self, shares: Floats, expected: Floats, watch: Watch) -> dict[int, ClassEvidence]:
+        """By class, the alerts that rest on labels. `shares` are the corrected ones."""
+        return self.alerts.update(self.lessons.recent, shares, expected, watch)
+
+    def unlearn(self, window: int) -> None:
+        """From this window on another version does the scoring, and its errors are its own."""
+        self.lessons = Lessons(first_window=window)
+
+    def wanted(self, first_window: int) -> Iterator[WantedLabels]:
+        for number, window in self.awaiting.items():
+            if number >= first_window and (picks := window.picks) and picks.unanswered:
+                assert picks.id_texts is not None
+                rows = slice(None) if picks.unanswered == 1 else picks.labels == NO_LABEL
+                yield WantedLabels(
+                    number, picks.id_texts[rows], None if picks.times is None else picks.times[rows]
+                )
 
     def await_labels(self, window: LabelledWindow, records_so_far: int) -> None:
         awaiting = self.awaiting
-        awaiting[window.window] = window
-        while len(awaiting) > _MOST_AWAITING or next(iter(awaiting.values())).expires <= records_so_far:
+        awaiting[window.reading.window] = window
+        while len(awaiting) > MOST_AWAITING or next(iter(awaiting.values())).expires <= records_so_far:
             del awaiting[next(iter(awaiting))]
 
-    def count(self, number: int, labels: Ints) -> LabelledWindow | None:
-        """Add labels to the window with this number, unless it is forgotten."""
-        if (window := self.awaiting.get(number)) is None:
-            return None
-        window.counts = window.counts + np.bincount(labels, minlength=len(window.counts))
-        if window.counts.sum() >= window.records:
-            del self.awaiting[number]
-        return window
+    def count(self, labels: dict[int, Labels], answers: dict[int, Answers]) -> list[int]:
+        """Both are by window. Returns the windows that were still waiting."""
+        for number in answers.keys() & self.awaiting.keys():
+            self.awaiting[number].answer_picks(*answers[number])
+        for number in labels.keys() & self.awaiting.keys():
+            self.awaiting[number].count(labels[number])
+        return [number for number in labels | answers if number in self.awaiting]
 
-    def learn(self, window: LabelledWindow) -> None:
-        remember(self.learnt, window.window, window)
-        self.__dict__.pop("correction", None)
+    def review(
+        self, changed: list[int], now: int, classes: list[str], baseline: Floats
+    ) -> Iterator[Reviewed]:
+        """Learn from these windows' new labels, which may also change the verdict on those near them.
+
+        `now` is the number of closed windows.
+        """
+        for number in self._with_those_held_back(changed):
+            window = self.awaiting[number]
+            observation, is_used = vet(window, self.awaiting, baseline)
+            for reason, used in is_used.items():
+                (self.used_at if used else self.set_aside_at)[reason] = now
+            if is_used.get(SAMPLE_SKEWED) is False:
+                yield from self._withdraw_skewed(number)
+            yield self._learn(window, observation, classes) if observation else self._withdraw(window)
+            if observation and not window.unlabelled:
+                del self.awaiting[number]
+
+    def problem(self, now: int) -> str | None:
+        """The reason why some kind of label has lately done no good."""
+        for reason in DETAILS if self.set_aside_at else ():
+            at = self.set_aside_at.get(reason, -_NEWS_FOR)
+            if now - at < _NEWS_FOR and at - self.used_at.get(reason, -_NEWS_FOR) > _PATIENCE:
+                return reason
+        return None
+
+    def _with_those_held_back(self, changed: list[int]) -> list[int]:
+        """A window's labels may have been set aside only because its neighbours lacked theirs."""
+        numbers = set(changed)
+        if self.set_aside_at:
+            for number in changed:
+                for later in range(number + 1, number + 1 + NEIGHBOURS):
+                    if (window := self.awaiting.get(later)) and window.labels and not window.is_audited:
+                        numbers.add(later)
+        return sorted(numbers)
+
+    def _withdraw_skewed(self, number: int) -> Iterator[Reviewed]:
+        """It takes some windows to tell that a sample is skewed, and those were too."""
+        for earlier in range(number - NEIGHBOURS, number):
+            window = self.awaiting.get(earlier)
+            if (
+                window
+                and window.sample
+                and window.sample.is_skewed
+                and window.labels == len(window.sample.labels)
+            ):
+                yield self._withdraw(window)
+
+    def _learn(self, window: LabelledWindow, observation: Observation, classes: list[str]) -> Reviewed:
+        # A window that is settled cannot be taken back, so only far more labels may count again.
+        if observation.labels > 4 * window.learnt_for_good:
+            corrected, settled = self.lessons.learn(observation)
+            for each in settled:
+                if older := self.awaiting.get(each.reading.window):
+                    older.learnt_for_good = each.labels
+        elif is_complete(window):
+            corrected = Corrected(observation.figures, observation.variance + observation.unknown**2)
+        else:
+            return Reviewed(window, {})
+        window.is_audited, audited = True, _audited(window, corrected, observation.labels, classes)
+        if window.reading.window >= self.audited_window:
+            self.audited, self.audited_window = audited["prevalence"].copy(), window.reading.window
+        return Reviewed(window, {"audited": audited})
+
+    def _withdraw(self, window: LabelledWindow) -> Reviewed:
+        if not window.is_audited or window.learnt_for_good:
+            return Reviewed(window, {})
+        window.is_audited = False
+        self.lessons.withdraw(window.reading.window)
+        if window.reading.window == self.audited_window:
+            self.audited, self.audited_window = None, -1
+        return Reviewed(window, {"audited": None})
+
+
+def _audited(window: LabelledWindow, corrected: Corrected, labels: int, classes: list[str]) -> Audited:
+    """Whatever the correction says, the records that have labels are what they are."""
+    counted, unlabelled = window.counts[SHARES] / window.reading.records, window.unlabelled
+    rest = np.maximum(corrected.figures[SHARES] - counted, 1e-12)
+    rest *= unlabelled / rest.sum()
+    half, hits = Z * np.sqrt(corrected.variance), sum(corrected.figures[HITS].tolist())
+    return {
+        "labels": labels,
+        "prevalence": by_class(classes, counted + rest),
+        "lower": by_class(classes, counted + np.maximum(rest - half, 0)),
+        "upper": by_class(classes, np.minimum(counted + np.minimum(rest + half, unlabelled), 1)),
+        "accuracy": min(1.0, max(0.0, hits)),
+    }

@@ -101,10 +101,10 @@ class IdMatcher:
         self.labels = PendingById(retention)
 
     def add_records(self, ids: Ints, tickets: Ints) -> tuple[Ints, Ints]:
-        """The tickets whose labels had already come, and those labels."""
+        """The rows whose labels had already come, and those labels."""
         rows, labels = self.labels.take(ids)
         self.records.add(*_without(rows, ids, tickets))
-        return tickets[rows], labels
+        return rows, labels
 
     def add_labels(self, ids: Ints, labels: Ints) -> tuple[Ints, Ints, int]:
         """The tickets that these labels meet, their labels, and how many older labels never met one."""

@@ -126,6 +126,10 @@ class Windower:
         segments = self.segments.by_name.items()
         return {name: sum(window.size for window in segment.open.values()) for name, segment in segments}
 
+    def open_ids(self) -> Iterator[Ints]:
+        for window in self.segments.whole.open.values():
+            yield from (piece.ids for piece in window.pieces() if piece.ids is not None)
+
     def oldest_offsets(self) -> Iterator[tuple[int, int]]:
         """Partitions, each with the offset of its first record in some open window."""
         pieces = [piece for _, _, window in self._windows() for piece in window.pieces()]

@@ -1,0 +1,77 @@
+"""Format 1's windows that waited for labels, and those that it had learnt from, in today's form.
+
+Its pools of ids need no step: their tickets read as those of records whose top class is certain.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+
+Plain = dict[str, Any]
+
+
+def labels_from_format_1(memory: Plain) -> Plain:
+    # It kept no window's hits. The latest precision stands in for them.
+    precision = np.array([each or 0 for each in (memory["latest"] or {}).get("precision", {}).values()])
+    learnt = [_observation(each, precision) for each in memory["taught"].values()]
+    return {
+        "awaiting": {number: _window(each, precision) for number, each in memory["awaiting"].items()},
+        # It believed any window that was 90% labelled, and today's rule does not.
+        "lessons": {"recent": [each for each in learnt if each is not None]},
+    }
+
+
+def _window(old: Plain, precision: Floats) -> Plain:
+    counts, predicted = _array(old["counts"]), _array(old["readings"])[3]
+    hits = np.minimum(np.round(counts.sum() * predicted * precision), counts).astype(np.int64)
+    return {
+        "reading": _reading(old, precision),
+        "methods": old["readings"],
+        "counts": _stored(np.array([counts, hits])),
+        "sketched": _stored(np.array([predicted, predicted])),
+        "labels": int(counts.sum()),
+        "expires": old["expires"],
+    }
+
+
+def _observation(old: Plain, precision: Floats) -> Plain | None:
+    counts, (baseline, _, _, predicted, _) = _array(old["counts"]), _array(old["readings"])
+    labels = int(counts.sum())
+    unknown = 1 - labels / old["records"]
+    if unknown > min(0.02, np.maximum(counts / labels, baseline).min() / 10):
+        return None
+    return {
+        "reading": _reading(old, precision),
+        "labels": labels,
+        "figures": _stored(np.array([counts / labels, predicted * precision])),
+        "variance": _stored(np.zeros(len(counts))),
+        "squares": _stored(np.zeros((2, len(counts)))),
+        "worth": labels,
+        "heaviest": 1 / labels,
+        "unknown": unknown,
+    }
+
+
+def _reading(old: Plain, precision: Floats) -> Plain:
+    baseline, mean_posterior, quantified, predicted, _ = _array(old["readings"])
+    hits = predicted * precision
+    return {
+        "window": old["window"],
+        "records": old["records"],
+        "estimated": _stored(np.array([quantified, hits])),
+        "claimed": _stored(np.array([mean_posterior, hits])),
+        "doubt": old["noise"],
+        "spread": _stored(mean_posterior * (1 - mean_posterior) + 1e-6),  # the most that it can be
+        "expected": _stored(baseline),
+    }
+
+
+def _array(stored: list[Any]) -> Floats:
+    kind, shape, data = stored
+    return np.frombuffer(data, kind).reshape(shape)
+
+
+def _stored(array: Floats | Ints) -> list[Any]:
+    return [array.dtype.str, array.shape, array.tobytes()]

@@ -1,0 +1,132 @@
+"""The alert for a shift that only labels show.
+
+Over the latest 1 to 16 labelled windows, let D be the labels' own mean share less the expected one, and R
+the same less the estimate without labels. Neither goes through the correction, so their sampling error is
+known. A class alerts when D is beyond the tolerance and beyond chance, R says that the scores missed it, and
+neither the latest labels nor the corrected estimate say that it is over.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from scipy.special import ndtri
+
+from driftwatch.arrays import Bools, Floats
+from driftwatch.engine.labels.observation import ABOVE, BELOW, Observation, surprise
+from driftwatch.engine.labels.reading import SHARES
+from driftwatch.engine.report import ClassEvidence
+
+# Alerting windows for each one-sided test that passes by chance, over all horizons, and twice that since the
+# scores' rule spends the same rate. `python -m benchmarks.audit quiet` measures what comes of it.
+COST = 6.0
+_HANDICAP = 0.15  # for each doubling of the horizon beyond `_PROMPT` windows
+_PROMPT = 5
+_TO_STAY = 1.0  # standard deviations less than it took to begin
+_MISSED = 1 / 3  # of D: the least that R must be
+_OVER = 4.5  # log odds of the latest windows, in favour of the expected share
+
+
+class Watch(NamedTuple):
+    """What is worth an alert in this window. Each array is by class."""
+
+    tolerance: Floats
+    up: Bools
+    down: Bools
+    variance: Floats  # of the expected share, which never averages out
+    false_alarm_rate: float
+
+
+class LabelAlerts(Struct):
+    directions: dict[int, int] = {}  # of each class that alerts
+    cleared: dict[int, int] = {}  # by class, the newest window whose labels have had their say
+    first_window: int = 0  # those before it were expected to have other shares
+
+    def start_afresh(self, window: int) -> None:
+        self.directions, self.cleared, self.first_window = {}, {}, window
+
+    def update(
+        self, recent: Sequence[Observation], shares: Floats, expected: Floats, watch: Watch
+    ) -> dict[int, ClassEvidence]:
+        """`shares` are the current window's, corrected."""
+        departure = shares - expected
+        suspects = np.flatnonzero(np.abs(departure) > watch.tolerance / 2).tolist()
+        if not suspects and not self.directions:
+            return {}
+        found, before = {}, self.directions
+        self.directions = {}
+        for k in suspects:
+            direction = 1 if departure[k] > 0 else -1
+            after = self.cleared.get(k, self.first_window - 1)
+            fresh = [each for each in reversed(recent) if each.reading.window > after]
+            if (watch.up if direction > 0 else watch.down)[k] and (
+                evidence := _evidence(fresh, k, direction, watch, before.get(k) == direction)
+            ):
+                evidence["share"] = min(1.0, max(0.0, float(expected[k]) + evidence["share"]))
+                found[k], self.directions[k] = evidence, direction
+        for k in before.keys() - found.keys():
+            # The latest few windows may already be of the next shift.
+            self.cleared[k] = recent[max(-len(recent), -_PROMPT)].reading.window - 1 if recent else -1
+        return found
+
+
+def _evidence(
+    newest_first: list[Observation], k: int, direction: int, watch: Watch, is_on: bool
+) -> ClassEvidence | None:
+    """Its share is given as the departure from what was expected."""
+    if not newest_first:
+        return None
+    against = BELOW if direction > 0 else ABOVE
+    share, expected, estimated, claimed, opposed, records, worth, heaviest = np.array(
+        [
+            (
+                each.figures[SHARES, k] - direction * each.unknown,
+                each.reading.expected[k],
+                each.reading.estimated[SHARES, k],
+                each.variance[k],
+                each.squares[against, k],
+                each.reading.records,
+                each.worth,
+                each.heaviest,
+            )
+            for each in newest_first
+        ]
+    ).T
+    total = worth.cumsum()
+    departure = direction * (worth * (share - expected)).cumsum() / total
+    missed = direction * (worth * (share - estimated)).cumsum() / total
+    slack = 0.75 if is_on else 1.0
+    is_material = (departure > slack * watch.tolerance[k]) & (missed > slack * _MISSED * departure)
+    if not is_material.any():
+        return None
+
+    def variance_of_mean(variances: Floats) -> Floats:
+        return (worth * worth * variances).cumsum() / (total * total)
+
+    # If nothing has shifted, labels that surprise one way are matched by others that surprise the other
+    # way. Those show the noise of a model that has got worse, and a shift cannot inflate them.
+    sampling = np.maximum(variance_of_mean(claimed), variance_of_mean(2 * opposed))
+    variance = sampling + variance_of_mean(expected * (1 - expected) / records) + 1e-12
+    # The surer the model, the rarer and so the more lopsided its surprises.
+    lopsided = np.sqrt(np.maximum(1 - 4 * sampling * total, 0))
+    jump = np.maximum.accumulate(worth * heaviest) / total * lopsided
+    horizons = np.arange(1, len(total) + 1)
+    margin = surprise(departure, variance + watch.variance[k], jump)
+    margin -= _HANDICAP * np.log2(np.maximum(horizons / _PROMPT, 1))
+    best = int(np.where(is_material, margin, -np.inf).argmax())
+    level = departure[best]
+    if margin[best] < _threshold(watch) - _TO_STAY * is_on:
+        return None
+    now = variance + variance_of_mean(np.full(len(total), level) * heaviest) / 2  # were it still shifted
+    if ((level / 2 - departure) * level / now)[: best + 1].max() > _OVER:
+        return None
+    labels = sum(each.labels for each in newest_first[: best + 1])
+    return {"share": direction * float(level), "windows": best + 1, "labels": labels}
+
+
+def _threshold(watch: Watch) -> float:
+    tests = int(watch.up.sum() + watch.down.sum())
+    if len(watch.up) == 2:  # one class up is the other down
+        tests = int(watch.up[0] | watch.down[1]) + int(watch.up[1] | watch.down[0])
+    return -float(ndtri(watch.false_alarm_rate / (COST * tests)))

@@ -1,0 +1,36 @@
+"""The reference that a quantifier keeps for `predict_interval`."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from driftwatch.arrays import Floats, Ints
+from driftwatch.quantifiers.blas import one_blas_thread
+
+if TYPE_CHECKING:
+    from driftwatch.engine.one_sample import SampleIntervals
+
+Assumption = Literal["any", "label-shift"]
+
+
+class HeldOutRows:
+    """The engine is imported and fitted on first use, so `fit` and `predict` pay for neither."""
+
+    def __init__(self, posteriors: Floats, labels: Ints, classes: list[Any]) -> None:
+        self._rows = posteriors.copy("K"), labels, list(map(str, classes))
+        self._fitted: dict[str, SampleIntervals] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fitted": {}}
+
+    def interval(self, posteriors: Floats, shares: Floats, assume: Assumption) -> tuple[Floats, Floats]:
+        """It spans `shares`, the quantifier's own answer, however biased that is."""
+        from driftwatch.engine.one_sample import SampleIntervals
+
+        if assume not in ("any", "label-shift"):
+            raise ValueError(f"assume must be 'label-shift' or 'any', not {assume!r}")
+        with one_blas_thread:
+            if assume not in self._fitted:
+                self._fitted[assume] = SampleIntervals(*self._rows, assume)
+            lower, upper = self._fitted[assume].of(posteriors)
+        return np.minimum(lower, shares), np.maximum(upper, shares)
