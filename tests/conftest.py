@@ -1,4 +1,5 @@
 import json
+import os
 from typing import NamedTuple
 
 import pytest
@@ -14,6 +15,8 @@ from hypothesis import HealthCheck, settings
 from driftwatch.cli import main
 from tests.support.model import reference_rows, write
 
+# Whatever a test does with an s3:// URL, it reaches neither Amazon nor a cloud's metadata address.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL_S3": "http://127.0.0.1:0"}
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -61,7 +64,7 @@ def reference(tmp_path_factory):
 @pytest.fixture
 def replay(driftwatch, reference):
     def run(stream, *options, reference=reference):
-        return driftwatch("replay", stream, "--reference", reference, "--format", "jsonl", *options)
+        return driftwatch("replay", stream, *options, "--reference", reference, "--format", "jsonl")
 
     return run
 

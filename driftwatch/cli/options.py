@@ -182,7 +182,8 @@ def parser() -> ArgumentParser:
         "source",
         nargs="?",
         metavar="SOURCE",
-        help="A path or glob, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM.",
+        help="A path or glob, "
+        "s3://BUCKET/PREFIX, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM.",
     )
     run.add_argument(
         "--config", type=Path, metavar="FILE", help="YAML, for any number of models and sources."
@@ -198,6 +199,7 @@ def parser() -> ArgumentParser:
     run.add_argument(
         "--kafka", type=_pair, action="append", metavar="NAME=VALUE", help="A librdkafka setting."
     )
+    run.add_argument("--schema-registry", metavar="URL", help="For Avro values on Kafka.")
     run.add_argument("--tls-cert", type=Path, metavar="FILE", help="Serve HTTPS with this certificate chain.")
     run.add_argument("--tls-key", type=Path, metavar="FILE", help="Its private key.")
     run.add_argument(

@@ -22,7 +22,17 @@ from driftwatch.errors import InputError
 if TYPE_CHECKING:
     from driftwatch.daemon.loop import Daemon
 
-_WITHOUT_CONFIG = ("source", "model", "labels", "group", "kafka", "tls_cert", "tls_key", "allow_anonymous")
+_WITHOUT_CONFIG = (
+    "source",
+    "model",
+    "labels",
+    "group",
+    "kafka",
+    "schema_registry",
+    "tls_cert",
+    "tls_key",
+    "allow_anonymous",
+)
 
 
 def main(options: Namespace) -> int:
@@ -73,18 +83,18 @@ def _config_reader(options: Namespace) -> Callable[[], Config]:
         raise InputError("give a SOURCE and --reference FILE, or --config FILE")
     # A named model takes only the records that name it, or no model at all.
     pinned = None if options.model else "default"
-    kafka = dict(options.kafka or ())
+    kafka = {"kafka": dict(options.kafka or ()), "schema_registry": options.schema_registry}
     sources = {
         without_secrets(options.source): {
             "url": options.source,
             "model": pinned,
             "group": options.group,
-            "kafka": kafka,
+            **kafka,
         }
     }
     if options.labels:
         own_kafka = kafka if options.labels.startswith("kafka://") else {}
-        sources["labels"] = {"url": options.labels, "model": pinned, "labels": True, "kafka": own_kafka}
+        sources["labels"] = {"url": options.labels, "model": pinned, "labels": True, **own_kafka}
     config = config_from(
         {
             **shared,

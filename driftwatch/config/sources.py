@@ -31,15 +31,17 @@ Models = Annotated[
         json_schema_input_type=Name | list[Name],
     ),
 ]
-SourceKind = Literal["file", "stdin", "http", "kafka", "redis"]
-URL_FORMS = "a path or glob, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM"
+SourceKind = Literal["file", "s3", "stdin", "http", "kafka", "redis"]
+URL_FORMS = "a path or glob, s3://BUCKET/PREFIX, -, http, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM"
 NO_REDIS_CLUSTER = "Redis Cluster is not supported: name the one node that holds the stream"
 NO_SENTINEL = "Redis Sentinel is not supported: name the primary itself, or an address that follows it"
 _HOST = r"([\w.-]+|\[[\w:]+\])(:\d{1,5})?"
 
 
 def without_secrets(url: str) -> str:
-    return re.sub(r"://.*@", "://", url).partition("?")[0] if "://" in url else url
+    if "://" not in url or re.match(r"s3://[\w.-]+/", url):  # whose keys and globs may have @ and ?
+        return url
+    return re.sub(r"://.*@", "://", url).partition("?")[0]
 
 
 def _url(description: str, pattern: str) -> Any:
@@ -88,6 +90,24 @@ class FileConfig(SourceConfig):
         return str(beside_config(Path(url), info).absolute())
 
 
+class S3Config(SourceConfig):
+    """Objects in S3, followed as they appear."""
+
+    kind = "s3"
+    schemes = ("s3",)
+
+    url: str = _url("s3://BUCKET/PREFIX, or a glob below a bucket.", "^s3://")
+
+    @field_validator("url")
+    @classmethod
+    def _names_a_bucket(cls, url: str) -> str:
+        if not re.fullmatch(r"s3://[\w.-]+(/.*)?", url):
+            raise ValueError(
+                "write it as s3://BUCKET/PREFIX, with credentials in AWS's own variables or files"
+            )
+        return url
+
+
 class StdinConfig(SourceConfig):
     """Standard input."""
 
@@ -121,6 +141,16 @@ class KafkaConfig(SourceConfig):
         None, description="The consumer group that workers share. Default: none, so all is read."
     )
     kafka: dict[str, SecretStr] = Field({}, description="librdkafka settings, as for SASL and TLS.")
+    schema_registry: SecretStr | None = Field(
+        None, description="Schema Registry, for Avro values: https://HOST:PORT, perhaps with USER:PASSWORD@."
+    )
+
+    @field_validator("schema_registry")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.fullmatch(f"https?://(.*@)?{_HOST}(/[!-~]*)?", url.get_secret_value()):
+            raise ValueError("write it as https://HOST:PORT, or https://USER:PASSWORD@HOST:PORT")
+        return url
 
     @field_validator("url")
     @classmethod
@@ -199,7 +229,14 @@ def _database_and_path(url: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else ("0", parts.path[1:])
 
 
-KINDS: tuple[type[SourceConfig], ...] = (FileConfig, StdinConfig, PostsConfig, KafkaConfig, RedisConfig)
+KINDS: tuple[type[SourceConfig], ...] = (
+    FileConfig,
+    S3Config,
+    StdinConfig,
+    PostsConfig,
+    KafkaConfig,
+    RedisConfig,
+)
 
 
 def _kind_of(url: str) -> type[SourceConfig]:

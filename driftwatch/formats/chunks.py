@@ -41,7 +41,8 @@ class Fault(NamedTuple):
 Wanted = Callable[[str], bool]  # which columns to read, where an encoding lets some be left out
 Faults = dict[int, Fault]  # by row
 Reject = tuple[int, Fault]  # with the number of its message, line or row in the chunk
-Schema = Any  # as fastavro has parsed it, or the Fault of every message that names it
+Schema = Any  # as fastavro has parsed it, None for JSON, or the Fault of every message that names it
+Schemas = Mapping[bytes, Schema]  # by the frame that names each
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Messages:
     times: Callable[[], Floats] | None = None
     partitions: Ints | None = None
     offsets: Ints | None = None
-    schemas: Mapping[bytes, Schema] = field(default_factory=dict)  # by the frame that names each
+    schemas: Schemas = field(default_factory=dict)
 
 
 class Enclosed(NamedTuple):

@@ -45,8 +45,10 @@ def _store_of(url: str) -> "S3FileSystem":
 def _connected(bucket: str, endpoint: str | None) -> "S3FileSystem":
     from pyarrow.fs import S3FileSystem, resolve_s3_region
 
+    if os.environ.get("AWS_ACCESS_KEY_ID"):  # or AWS's library would still ask EC2 where it is running
+        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     # At Amazon a bucket need not be in the region that the environment names.
-    region = None if endpoint else resolve_s3_region(bucket)
+    region = os.environ.get("AWS_REGION") if endpoint else resolve_s3_region(bucket)
     return S3FileSystem(
         endpoint_override=endpoint,
         region=region,

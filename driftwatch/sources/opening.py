@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from driftwatch.config.sources import KafkaConfig, RedisConfig, SourceConfig
+from driftwatch.config.sources import KafkaConfig, RedisConfig, S3Config, SourceConfig
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Wanted
+from driftwatch.sources.files.bucket import Bucket
 from driftwatch.sources.files.disk import Disk
 from driftwatch.sources.files.follower import FileSource
 from driftwatch.sources.pipe import PipeSource
@@ -21,6 +22,8 @@ def make_source(config: SourceConfig, position: Position, state_id: str, wanted:
         from driftwatch.sources.redis_stream import RedisSource
 
         return RedisSource(config, position)
+    if isinstance(config, S3Config):
+        return FileSource(Bucket(config.url), position, wanted)
     path = Path(config.url)
     if config.kind == "stdin" or path.is_fifo():
         return PipeSource(path, wanted)

@@ -5,6 +5,7 @@ are opened here, so that Arrow's Snappy and Zstandard serve, and so that a block
 """
 
 import bz2
+import json
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ import msgspec
 
 from driftwatch import limits
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Lines, Wanted
+from driftwatch.formats.chunks import Lines, Schema, Wanted
 from driftwatch.formats.encodings.compression import inflated
 
 MAGIC = b"Obj\x01"
@@ -24,6 +25,24 @@ _BLOCK_BYTES = 128 * limits.MIB
 _PAST_THE_LIMIT = _BLOCK_BYTES + 1
 _TOO_LARGE = f"a block is larger than the limit of {_BLOCK_BYTES // limits.MIB} MiB"
 as_json = msgspec.json.Encoder(decimal_format="number").encode
+
+
+def parsed_schema(*texts: str | bytes) -> Schema:
+    """The last, which may use the types of the others."""
+    from fastavro import parse_schema
+
+    named: dict[str, Any] = {}
+    *_, last = (parse_schema(json.loads(text, object_hook=_with_plain_times), named) for text in texts)
+    return last
+
+
+def _with_plain_times(part: dict[str, Any]) -> dict[str, Any]:
+    """Epoch numbers tell their unit by their size, and making datetimes of them would take half the time."""
+    return (
+        {"type": "long"}
+        if part.get("type") == "long" and "logicalType" in part and "name" not in part
+        else part
+    )
 
 
 def read_avro(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0) -> Iterator[Lines]:
@@ -47,14 +66,14 @@ def read_avro(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0)
 
 
 def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
-    from fastavro import parse_schema, schemaless_reader
+    from fastavro import schemaless_reader
 
     def read(source: Any, schema: Any) -> Any:
         return schemaless_reader(source, schema, None)
 
     content.read(len(MAGIC))
     metadata, sync = read(content, {"type": "map", "values": "bytes"}), content.read(_SYNC_BYTES)
-    schema = parse_schema(msgspec.json.decode(metadata["avro.schema"]))
+    schema = parsed_schema(metadata["avro.schema"])
     codec = metadata.get("avro.codec", b"null").decode()
     if codec not in _CODECS:
         raise InputError(f"the Avro codec {codec!r} is not read; use one of {', '.join(_CODECS)}")

@@ -3,18 +3,18 @@
 That framing is a zero byte and the schema's id in four bytes, before Avro, JSON or protobuf.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from operator import itemgetter
 from typing import Any
 
 from driftwatch import limits
-from driftwatch.formats.chunks import Fault, Messages, Reject, Schema
+from driftwatch.formats.chunks import Fault, Messages, Reject, Schemas
 from driftwatch.formats.encodings import compression
 from driftwatch.formats.encodings.avro import as_json
 
 FRAME_BYTES = 5
-PROTOBUF = Fault("invalid_json", "protobuf is not read; send JSON, or Avro with Schema Registry")
+PROTOBUF = Fault("invalid_row", "Protobuf is not read; send JSON, or Avro with Schema Registry")
 _NO_REGISTRY = Fault(
     "invalid_row",
     "it has Schema Registry's framing: for Avro on Kafka, pass --schema-registry URL. Protobuf is not read",
@@ -53,7 +53,7 @@ def _starts(payloads: Iterable[bytes | None], size: int) -> set[bytes]:
     return set(map(itemgetter(slice(size)), filter(None, payloads)))
 
 
-def _as_json(payload: bytes, schemas: Mapping[bytes, Schema], read_avro: Any) -> bytes | Fault:
+def _as_json(payload: bytes, schemas: Schemas, read_avro: Any) -> bytes | Fault:
     if payload[0]:
         try:
             is_compressed = compression.is_compressed(payload)

@@ -136,7 +136,9 @@ class Recognition:
         content = start.rest_of(tail.open(), tail.entry.path, self.wanted)
         can_grow = is_appendable(tail.open())
         with suppress(InputError):  # it is met again, and reported, when the file is read
-            for chunk in content.chunks(finished=False, settled=tail.entry.is_settled):
+            for chunk in content.chunks(
+                finished=tail.storage.files_are_finished, settled=tail.entry.is_settled
+            ):
                 yield record_hashes(chunk, self.wanted, 0, record_count(chunk))
                 if stop.is_set() or (can_grow and content.offset >= tail.entry.size):
                     return

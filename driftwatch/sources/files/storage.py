@@ -33,6 +33,7 @@ class Storage(ABC):
     name: str  # the path, glob or URL, as the user gave it
     poll_seconds = 0.2
     keeps_files_open = False  # so that a file that is deleted can still be read to its end
+    files_are_finished = False  # so that a last line is whole, even without its newline
 
     @abstractmethod
     def listing(self) -> tuple[Listing, list[str]]:

@@ -54,7 +54,7 @@ class Tail:
 
     def next_records(self, wanted: Wanted, finished: bool = False) -> Records | None:
         """None once it has been read as far as it was listed. The cursor has moved past what is returned."""
-        self._chunks = self._chunks or self._read(wanted, finished)
+        self._chunks = self._chunks or self._read(wanted, finished or self.storage.files_are_finished)
         self.last_turn = time.monotonic()
         if (records := next(self._chunks, None)) is None:
             self._chunks = None

@@ -9,7 +9,7 @@ from confluent_kafka import Message
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import groups
-from driftwatch.formats.chunks import Messages
+from driftwatch.formats.chunks import Messages, Schemas
 from driftwatch.limits import CHUNK_BYTES
 from driftwatch.sources.kafka.cluster import Partition
 from driftwatch.sources.kafka.position import name_of
@@ -32,7 +32,7 @@ def in_parts(messages: list[Message]) -> Iterator[tuple[list[Message], int]]:
 
 
 def take_new(
-    messages: list[Message], owned: dict[Partition, int], number: Callable[[Partition], int]
+    messages: list[Message], owned: dict[Partition, int], number: Callable[[Partition], int], schemas: Schemas
 ) -> Records:
     """Those that `owned` has yet to read. It is moved past them."""
     numbers = _partition_numbers(messages, number)
@@ -46,7 +46,7 @@ def take_new(
             moved[name_of(partition)] = owned[partition] = int(highest[-1]) + 1
     if not is_new.all():
         messages = [messages[at] for at in np.flatnonzero(is_new)]
-    return Records(_chunk(messages, numbers[is_new], offsets[is_new]) if messages else None, moved)
+    return Records(_chunk(messages, numbers[is_new], offsets[is_new], schemas) if messages else None, moved)
 
 
 def _partition_numbers(messages: list[Message], number: Callable[[Partition], int]) -> Ints:
@@ -58,7 +58,7 @@ def _partition_numbers(messages: list[Message], number: Callable[[Partition], in
     return within_topic + np.fromiter(map(firsts.__getitem__, topics), np.int64, len(topics))
 
 
-def _chunk(messages: list[Message], numbers: Ints, offsets: Ints) -> Messages:
+def _chunk(messages: list[Message], numbers: Ints, offsets: Ints, schemas: Schemas) -> Messages:
     def place(at: int) -> str:
         return f"{messages[at].topic()}, partition {messages[at].partition()}, offset {offsets[at]}"
 
@@ -70,4 +70,4 @@ def _chunk(messages: list[Message], numbers: Ints, offsets: Ints) -> Messages:
         milliseconds = np.array([message.timestamp()[1] for message in messages], np.float64)
         return np.where((milliseconds > 0) & (milliseconds < _YEAR_9999), milliseconds / 1000, np.nan)
 
-    return Messages(list(map(Message.value, messages)), place, headers, times, numbers, offsets)
+    return Messages(list(map(Message.value, messages)), place, headers, times, numbers, offsets, schemas)

@@ -10,11 +10,13 @@ from threading import Event
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from driftwatch.config.sources import KafkaConfig
+from driftwatch.formats.chunks import Schemas
 from driftwatch.sources.batch_size import BatchSize
 from driftwatch.sources.kafka.cluster import Cluster, Partition, Topics
 from driftwatch.sources.kafka.messages import in_parts, partition_of, take_new
 from driftwatch.sources.kafka.position import as_position, name_of, offsets_in, topic_ids_in
 from driftwatch.sources.kafka.progress import Progress
+from driftwatch.sources.kafka.registry import Registry
 from driftwatch.sources.kafka.settings import NO_MSK_IAM, client_settings
 from driftwatch.sources.source import Emit, Position, Records, Source, Status, partition_number
 
@@ -30,6 +32,7 @@ class Reader(Source):
         self.identity = config.identity
         self.settings = client_settings(config)
         self.cluster = Cluster(self.settings, config.topics)
+        self.registry = Registry(config) if config.schema_registry else None
         self.owned: dict[Partition, int] = {}  # with the next offset to read
         self.suspended = offsets_in(position)  # ours before a restart or an outage, and perhaps again
         self.topic_ids = topic_ids_in(position)  # of the topics that these offsets belong to
@@ -90,7 +93,7 @@ class Reader(Source):
                 self.emit(self._survey())
                 surveyed_at = time.monotonic()
             self._apply_pauses()
-            self._deliver(self.consumer.consume(self._batch.count, 0.1))
+            self._deliver(self.consumer.consume(self._batch.count, 0.1), stop)
             self.between_batches()
 
     def start_reading(self, starts: dict[Partition, int | None]) -> None:
@@ -148,18 +151,30 @@ class Reader(Source):
             with suppress(KafkaException):  # the client may have failed, or lost them already
                 self.consumer.resume([TopicPartition(*partition) for partition in partitions])
 
-    def _deliver(self, messages: list[Message]) -> None:
+    def _deliver(self, messages: list[Message], stop: Event) -> None:
         if messages and time.monotonic() - self._looked_at > _TOPIC_IDS_HOLD:
             with suppress(KafkaException):  # the survey will say so
                 self._look_at_topics()
         errors = list(filter(Message.error, messages))
         if errors:
             messages = [message for message in messages if not message.error()]
+        if (schemas := self._schemas_of(messages, stop)) is None:
+            return
         for part, size in in_parts(messages) if messages else ():
             self._batch.adapt(len(part), size)
-            self.emit(take_new(part, self.owned, self.number))
+            self.emit(take_new(part, self.owned, self.number, schemas))
         for message in errors:
             self._on_error(message)
+
+    def _schemas_of(self, messages: list[Message], stop: Event) -> Schemas | None:
+        """Messages wait for the registry, and none is lost. None if the source is stopped meanwhile."""
+        while True:
+            try:
+                return self.registry.schemas_of(map(Message.value, messages)) if self.registry else {}
+            except OSError as error:
+                self.emit(self._all_unread(str(error)))
+            if stop.wait(_SURVEY_EVERY):
+                return None
 
     def _on_error(self, message: Message) -> None:
         error, partition = message.error(), partition_of(message)
