@@ -64,7 +64,8 @@ def reference(tmp_path_factory):
 @pytest.fixture
 def replay(driftwatch, reference):
     def run(stream, *options, reference=reference):
-        return driftwatch("replay", stream, *options, "--reference", reference, "--format", "jsonl")
+        streams = stream if isinstance(stream, list) else [stream]
+        return driftwatch("replay", *streams, "--reference", reference, "--format", "jsonl", *options)
 
     return run
 

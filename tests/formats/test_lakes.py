@@ -88,12 +88,12 @@ def s3():
     "places", [[""], ["**/*"], ["region=*"], ["region=eu", "region=us*/*/*", "*/hour=9"]]
 )
 def test_a_partitioned_lake(replay, lake, clean, places):
-    assert replay(*(lake / each for each in places), *BY_REGION).reports == clean(*BY_REGION)
+    assert replay([lake / each for each in places], *BY_REGION).reports == clean(*BY_REGION)
 
 
 def test_with_time_windows_files_may_be_given_in_any_order(replay, lake, clean):
     places = sorted(lake.glob("region=*/*"), reverse=True)
-    assert replay(*places, "--window", "5m").reports == clean("--window", "5m")
+    assert replay(places, "--window", "5m").reports == clean("--window", "5m")
 
 
 def test_a_partition_may_name_the_model(replay, tmp_path, clean):
