@@ -35,4 +35,4 @@ class Bucket(Storage):
             if not identity.startswith(f"{copy.tell()} "):
                 raise FileNotFoundError
             copy.seek(0)
-            return open(os.dup(copy.fileno()), "rb")
+            return os.fdopen(os.dup(copy.fileno()), "rb")
