@@ -15,6 +15,7 @@ from driftwatch.quantifiers.blas import one_blas_thread
 from driftwatch.quantifiers.catalog import OPTIONS, fit_method
 from driftwatch.quantifiers.classifiers import Scorer, one_hot
 from driftwatch.quantifiers.fitted import Fitted
+from driftwatch.quantifiers.intervals import Assumption, HeldOutRows
 from driftwatch.quantifiers.labels import encode_labels
 
 Shares = dict[Any, float]
@@ -40,7 +41,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         should be rows that it was not trained on.
         """
         classes, codes = encode_labels(y)
-        scorer, reader = None, FrameReader(classes.tolist())
+        scorer, reader, held_out = None, FrameReader(classes.tolist()), True
         if (classifier := self._classifier()) is not None:
             if len(classes) < 2:
                 raise ValueError(
@@ -50,9 +51,12 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
             scorer = Scorer(classifier, X, y, fitted=estimator_fitted, top_class_only=self._top_class_only)
             held_out = self._wants_held_out_scores(codes)
             X = scorer.held_out_posteriors(X, y, self.cv) if held_out else scorer.posteriors(X)
-        self.method_ = self._fit_reference(X, reader, classes.tolist(), codes, scorer)
+        posteriors = reader.reference(X)
+        self.method_ = self._fit_reference(posteriors, reader, classes.tolist(), codes, scorer)
         self.classes_, self._classes, self._reader = classes, classes.tolist(), reader
         self._scorer = scorer
+        is_unseen = held_out or (scorer and scorer.prefit)
+        self._held_out = HeldOutRows(posteriors, codes, self._classes) if is_unseen else None
         self.estimator_: Any = scorer and scorer.model
         return self
 
@@ -60,6 +64,21 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         """The share of each class among the rows of X, as ``{class: share}``."""
         posteriors = self._posteriors(X)
         return _estimate(self.method_, posteriors, self._classes)
+
+    def predict_interval(self, X: Any, assume: Assumption = "label-shift") -> dict[Any, tuple[float, float]]:
+        """A 95% interval for each share of `predict`, as ``{class: (lower, upper)}``.
+
+        It is the daemon's, for one window. ``assume="any"`` widens it for inputs that may have drifted.
+        """
+        posteriors = self._posteriors(X)
+        if self._held_out is None:
+            raise ValueError(
+                f"an interval needs held-out scores, and {type(self).__name__} saw only those of the "
+                "classifier's own training rows: fit it on other rows, with estimator_fitted=True"
+            )
+        shares = np.array(list(_estimate(self.method_, posteriors, self._classes).values()))
+        lower, upper = self._held_out.interval(posteriors, shares, assume)
+        return dict(zip(self._classes, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
     def aggregate(self, posteriors: Any, train_posteriors: Any = None, train_labels: Any = None) -> Shares:
         """As `predict`, from posteriors. A reference given here is used for this call alone."""
@@ -75,7 +94,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
                 raise ValueError(f"{type(self).__name__} needs train_posteriors as well as train_labels")
             posteriors = reader.reference(posteriors)
             train_posteriors = one_hot(codes, len(classes))  # only the label shares are read
-        method = self._fit_reference(train_posteriors, reader, classes.tolist(), codes)
+        method = self._fit_reference(reader.reference(train_posteriors), reader, classes.tolist(), codes)
         return _estimate(method, reader.read(posteriors), classes.tolist())
 
     @property
@@ -115,9 +134,13 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         return fit_method(self._name, posteriors, codes, classes=classes, **self._options())
 
     def _fit_reference(
-        self, scores: Any, reader: FrameReader, classes: list[Any], codes: Ints, scorer: Scorer | None = None
+        self,
+        posteriors: Floats,
+        reader: FrameReader,
+        classes: list[Any],
+        codes: Ints,
+        scorer: Scorer | None = None,
     ) -> Fitted:
-        posteriors = reader.reference(scores)
         if len(codes) != len(posteriors):
             raise ValueError(f"the reference has {len(posteriors)} rows but {len(codes)} labels")
         if self._checks_columns(len(classes)) and not (scorer and scorer.names_its_classes):
