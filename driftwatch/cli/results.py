@@ -30,7 +30,7 @@ class Results:
         self.fail_on: list[str] = options.fail_on
         self.writer = WRITERS[options.format](model)
         self.summary_file = sys.stdout if options.format == "table" else sys.stderr
-        self.replayed = Replayed()
+        self.replayed = Replayed(model.config.alert_on)
         self.series: dict[str, Series] = {}  # by segment, for the page
         if self.page:
             refuse_unless_writable("--report", self.page, inputs)
@@ -89,6 +89,7 @@ class Results:
     def _verdict_lines(self, verdicts: list[Verdict]) -> Iterator[str]:
         for whole in (each for each in verdicts if not each.segment):
             yield f"{', '.join(whole.states)}. {whole.sentence}"
+            yield from whole.doubts
             shifts = self.replayed.histories[""].shifts.largest_first()
             for shift in shifts[:_LISTED]:
                 yield f"  {shift}: {shift.when()}. {shift.carried_by()}".rstrip()

@@ -1,12 +1,13 @@
 """What one stream's reports add up to. It takes them one at a time, and keeps only the latest."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from driftwatch.engine.report import Report
+from driftwatch.engine.report import MisfitCause, Report
+from driftwatch.verdicts.caveats import misfit_cause, unknown_versions, version_names
 from driftwatch.verdicts.errors import Errors
 from driftwatch.verdicts.extent import Extent
 from driftwatch.verdicts.shifts import Shifts, expected
-from driftwatch.verdicts.wording import listing, named
 
 
 class Event(NamedTuple):
@@ -24,7 +25,10 @@ class History:
         self.shifts = Shifts()
         self.errors = Errors()
         self.events: list[Event] = []
-        self.shifted_windows = self.misfit_windows = self.judged_windows = 0
+        self.shifted_windows = self.judged_windows = self.blind_windows = 0
+        self.misfit_causes: Counter[MisfitCause] = Counter()  # windows
+        self.wild_windows: Counter[str] = Counter()  # by class
+        self.unknown_versions: Counter[str] = Counter()  # records
         self.misfit_extent: Extent | None = None  # from the first such window to the last
         self.follows_baseline = True  # no cycle or accepted level has moved what is expected
         self._steps_back = 0
@@ -44,10 +48,19 @@ class History:
         self.errors.add(report)
         self.shifted_windows += bool(report["shifted"])
         self.judged_windows += report["judged"]
-        if report["misfit"]:
-            self.misfit_windows += 1
+        self.blind_windows += report.get("blind", False)
+        if report["judged"] and report.get("too_wild"):
+            self.wild_windows.update(report["too_wild"])
+        if report.get("versions"):
+            self.unknown_versions.update(unknown_versions(report))
+        if cause := misfit_cause(report):
+            self.misfit_causes[cause] += 1
             self.misfit_extent = self.misfit_extent or Extent(report["window"])
             self.misfit_extent.add(report)
+
+    @property
+    def misfit_windows(self) -> int:
+        return self.misfit_causes.total()
 
     @property
     def runs_backwards(self) -> bool:
@@ -57,13 +70,13 @@ class History:
         shares = _versions(report)
         changes = []
         if new := [name for name in shares if name not in self._versions]:
-            changes.append(f"First records of version {listing([named(name) for name in new])}")
+            changes.append(f"First records of version {version_names(new)}")
         self._versions |= shares
         # Not a bare majority, which an even split would hand back and forth.
         for name, share in shares.items():
             if share > 2 / 3 and name != self._leading_version:
                 self._leading_version = name
-                changes = [f"Version {named(name)} took over"]
+                changes = [f"Version {version_names([name])} took over"]
         return changes
 
 
@@ -79,4 +92,6 @@ def _changes(before: Report, report: Report) -> list[str]:
         return ["New reference"]
     if before["baseline"] != report["baseline"]:
         return ["New baseline"]
+    if (accepted := report.get("accepted")) != before.get("accepted"):
+        return ["A new level was accepted" if accepted else "The accepted level was undone"]
     return []

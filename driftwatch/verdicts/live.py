@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from driftwatch.engine.report import Report
-from driftwatch.verdicts.extent import Extent
+from driftwatch.engine.report import MisfitCause, Report
+from driftwatch.verdicts import caveats
+from driftwatch.verdicts.extent import Extent, seconds
 from driftwatch.verdicts.history import History
 from driftwatch.verdicts.shifts import expected, level, moves
-from driftwatch.verdicts.verdict import UNRELIABLE, State, Verdict, too_few
-from driftwatch.verdicts.wording import count, duration, listing, named
+from driftwatch.verdicts.verdict import State, Verdict, no_shift, too_few
+from driftwatch.verdicts.wording import count, duration, listing, moment, named
 
 _POOLED_WINDOWS = 64  # the most that the shift rule looks back over
 
@@ -28,6 +29,7 @@ class Situation:
     stale_after: float
     catching_up: bool
     blocked: Sequence[str]  # why new records are not, or not all, being judged
+    watched: caveats.Watched
 
 
 def live_verdict(now: Situation, history: History | None = None) -> Verdict:
@@ -35,23 +37,25 @@ def live_verdict(now: Situation, history: History | None = None) -> Verdict:
     report, doubts = now.report, list(_doubts(now))
     states = list(dict.fromkeys(state for state, _ in doubts))[:1]
     sentences = [sentence for _, sentence in doubts]
-    notes = []
-    if report:
+    notes: list[str] = []
+    if report and not report.get("blind"):
         found, sentence = _finding(now, report, history, is_current=not doubts)
         states += [state for state in found if not doubts or state in (State.SHIFTED, State.UNRELIABLE)]
         sentences.append(sentence)
-        notes = list(_notes(now, report))
-    brief = sentences[0] if doubts or states[0] != State.STEADY else f"Judged {duration(now.age)} ago"
+        notes += _notes(now, report, found[0], history)
+    if report:
+        notes += [*caveats.yardstick(report, now.watched), _last_window(now, report)]
+    brief = sentences[0] if states[0] != State.STEADY else f"Judged {duration(now.age)} ago"
     if report and states[0] == State.SHIFTED:
         name = moves(report)[0].name
         brief = f"{named(name)} {level(report, name)}"
-    recalled = _recall(history, is_live=bool(report)) if history else []
+    recalled = _recall(history, is_shifted=bool(report and report["shifted"])) if history else []
     return Verdict(now.model, now.segment, states, sentences[0], brief, [*sentences[1:], *notes], recalled)
 
 
 def gone_verdict(model: str, segment: str, why: str, history: History | None) -> Verdict:
     notes = [f"Its last window: {Extent.of(history.latest)}."] if history else []
-    recalled = _recall(history, is_live=False) if history else []
+    recalled = _recall(history, is_shifted=False) if history else []
     return Verdict(model, segment, [State.GONE], why, why, notes, recalled)
 
 
@@ -67,49 +71,76 @@ def _doubts(now: Situation) -> Iterator[tuple[State, str]]:
         yield State.STALE, f"No window has closed for {duration(now.age)}."
     elif now.catching_up:
         yield State.CATCHING_UP, "Catching up: these are old records, not what is happening now."
+    if now.report and now.report.get("blind"):
+        why = caveats.without_reference(caveats.unknown_versions(now.report), now.report["records"])
+        yield State.UNKNOWN, f"Not judged: {why}."
 
 
 def _finding(
     now: Situation, report: Report, history: History | None, is_current: bool
 ) -> tuple[list[State], str]:
-    unreliable = [State.UNRELIABLE] * report["misfit"]
-    if report["shifted"]:
+    cause = caveats.misfit_cause(report)
+    # Constant scores read as one class at 100%, which is no news about the traffic.
+    if report["shifted"] and cause != "constant":
         name = moves(report)[0].name
         finding = f"{named(name)} {'is' if is_current else 'was'} at {level(report, name)}"
-        return [State.SHIFTED, *unreliable], f"{finding}{_since(history, name)}."
-    if unreliable:
-        return unreliable, "No shift is seen, but the estimate cannot be trusted."
+        return [State.SHIFTED, *[State.UNRELIABLE] * report["misfit"]], f"{finding}{_since(history, name)}."
+    if cause:
+        return [State.UNRELIABLE, *[State.SHIFTED] * bool(report["shifted"])], _unreliable(cause)
     if not report["judged"]:
-        return [
-            State.TOO_FEW
-        ], f"The last window, of {count(report['records'], 'record')}, is too small to judge."
+        records = count(report["records"], "record")
+        return [State.TOO_FEW], f"The last window, of {records}, is too small to judge."
     if why := too_few(report["records"] * min(now.windows, _POOLED_WINDOWS), report):
         return [State.TOO_FEW], f"Not judged yet: {why}."
-    calm = (
-        "No class has shifted from its baseline."
-        if is_current
-        else "No class had shifted in the last window."
-    )
-    return [State.STEADY], calm
+    if wild := caveats.among_watched(report.get("too_wild", ()), now.watched):
+        return [State.TOO_WILD], f"No shift is seen, but {caveats.too_wild(wild)}."
+    if not is_current:
+        return [State.STEADY], "No class had shifted in the last window."
+    return [State.STEADY], no_shift("has shifted", expected(report) == report["baseline"], now.watched)
+
+
+def _unreliable(cause: MisfitCause) -> str:
+    return f"The estimate is unreliable: {caveats.MISFIT_CAUSES[cause]}."
 
 
 def _since(history: History | None, name: str) -> str:
     if history is None or (shift := history.shifts.ongoing.get(name)) is None:
         return ""
+    if shift.onset:
+        start = seconds(shift.onset["start"])
+        return f", since window {shift.onset['window']}" if start is None else f", since {moment(start)}"
     is_cut_off = shift.position == 0 and history.extent.first > 0
     return f", since {'at least ' * is_cut_off}{shift.extent.beginning()}"
 
 
-def _notes(now: Situation, report: Report) -> Iterator[str]:
-    if report["misfit"]:
-        yield UNRELIABLE
-    if others := [move.name for move in moves(report)[1:] if not move.is_mirror]:
-        yield f"Also shifted: {listing([f'{named(name)} {level(report, name)}' for name in others], '; ')}."
+def _notes(now: Situation, report: Report, leading: State, history: History | None) -> Iterator[str]:
+    if leading == State.SHIFTED:
+        first, *rest = moves(report)
+        if cause := caveats.misfit_cause(report):
+            yield _unreliable(cause)
+        if others := [f"{named(each.name)} {level(report, each.name)}" for each in rest if not each.is_mirror]:
+            yield f"Also shifted: {listing(others, '; ')}."
+        if history and (shift := history.shifts.ongoing.get(first.name)) and shift.is_from_the_start:
+            yield caveats.FROM_THE_START
+        yield from caveats.by_version(report, first.name)
+    elif leading == State.UNRELIABLE:
+        yield from caveats.by_version(report, min(report["baseline"], key=report["baseline"].__getitem__))
+    if unknown := caveats.unknown_versions(report):
+        yield f"{caveats.without_reference(unknown, report['records'])}, and are left out."
+
+
+def _last_window(now: Situation, report: Report) -> str:
     records = count(report["records"], "record")
-    yield f"Last window: {records}, {Extent.of(report)}. Closed {duration(now.age)} ago."
+    return f"Last window: {records}, {Extent.of(report)}. Closed {duration(now.age)} ago."
 
 
 def segment_notes(whole: Situation, segments: Sequence[Situation]) -> list[str]:
+    accepted = [named(each.segment) for each in segments if each.report and each.report.get("accepted")]
+    is_news = accepted and not (whole.report and whole.report.get("accepted"))
+    return _carriers(whole, segments) + [f"A new level is accepted in {listing(accepted)}."] * bool(is_news)
+
+
+def _carriers(whole: Situation, segments: Sequence[Situation]) -> list[str]:
     """The segments that carry the whole's shift, most cases first; or those that have shifted without it."""
     shifted = [
         (each, each.report)
@@ -135,10 +166,10 @@ def segment_notes(whole: Situation, segments: Sequence[Situation]) -> list[str]:
     return [f"Carried by {len(carriers):,} of {count(len(segments), 'segment')}: {listing(carriers, '; ')}."]
 
 
-def _recall(history: History, is_live: bool) -> list[str]:
+def _recall(history: History, is_shifted: bool) -> list[str]:
     """The largest shift that is over, and the latest."""
     last = history.extent.windows - 1
-    over = [shift for shift in history.shifts.largest_first() if not (is_live and last in shift.positions)]
+    over = [each for each in history.shifts.largest_first() if not (is_shifted and last in each.positions)]
     if not over:
         return []
     largest, latest = over[0], max(over, key=lambda shift: shift.positions[-1])

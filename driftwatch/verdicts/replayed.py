@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from driftwatch.engine.report import Report
+from driftwatch.verdicts import caveats
 from driftwatch.verdicts.drops import Tally
 from driftwatch.verdicts.history import History
 from driftwatch.verdicts.shifts import expected
-from driftwatch.verdicts.verdict import UNRELIABLE, State, Verdict, too_few, worst_first
+from driftwatch.verdicts.verdict import State, Verdict, no_shift, too_few, worst_first
 from driftwatch.verdicts.wording import count, listing, moment, named
+
+_MOSTLY = 0.5  # of the judged windows
 
 
 class Replayed:
     """Takes one model's reports, of the whole and of its segments, as they come."""
 
-    def __init__(self) -> None:
+    def __init__(self, watched: caveats.Watched) -> None:
+        self.watched = watched
         self.histories: dict[str, History] = {}  # by segment
 
     def add(self, report: Report) -> None:
@@ -31,17 +35,15 @@ class Replayed:
         """Worst first."""
         if (whole := self.histories.get("")) is None:
             return []
-        verdicts = [
-            _verdict(history, tally.of_segment(segment, history.extent.records, dropped_by_segment), whole)
-            for segment, history in self.histories.items()
-            if segment
-        ]
-        verdicts.append(_verdict(whole, tally, whole))
-        if shifted := [
-            named(each.segment) for each in verdicts if each.segment and State.SHIFTED in each.states
-        ]:
-            verdicts[-1].notes.append(f"{count(len(shifted), 'segment')} shifted: {listing(shifted)}.")
-        return worst_first(verdicts)
+        overall, verdicts = _verdict(whole, tally, whole, self.watched), []
+        for segment, history in self.histories.items():
+            if segment:
+                own = tally.of_segment(segment, history.extent.records, dropped_by_segment)
+                verdicts.append(_verdict(history, own, whole, self.watched))
+        shifted = [named(each.segment) for each in verdicts if State.SHIFTED in each.states]
+        if shifted and State.SHIFTED not in overall.states:
+            overall.notes.insert(0, f"{count(len(shifted), 'segment')} shifted: {listing(shifted)}.")
+        return worst_first([overall, *verdicts])
 
 
 def _note_carrier(whole: History, segment: History) -> None:
@@ -53,41 +55,59 @@ def _note_carrier(whole: History, segment: History) -> None:
             shift.carriers.setdefault(report["segment"], {})[report["window"]] = cases
 
 
-def _verdict(history: History, tally: Tally, whole: History) -> Verdict:
-    doubts = list(_doubts(history, tally))
+def _verdict(history: History, tally: Tally, whole: History, watched: caveats.Watched) -> Verdict:
+    doubts = list(_doubts(history, tally, watched))
     if shifts := history.shifts.largest_first():
-        findings = [(State.SHIFTED, f"{shifts[0]}, in the shift of {shifts[0].extent}.")]
-        findings += [(State.SHIFTED, shifts[0].carried_by())] * bool(shifts[0].carriers)
+        largest = shifts[0]
+        about = [f"{largest}, in the shift of {largest.extent}.", largest.carried_by()]
+        about += [caveats.FROM_THE_START] * largest.is_from_the_start
+        findings = [(State.SHIFTED, text) for text in about if text]
         findings += [(state, sentence) for state, sentence in doubts if state != State.TOO_FEW]
-        brief = str(shifts[0])
+        # Constant scores read as one class at 100%, which is no news about the traffic.
+        if largest.peak.misfit == "constant":
+            findings.sort(key=lambda finding: finding[0] != State.UNRELIABLE)
+        brief = str(largest) if findings[0][0] == State.SHIFTED else findings[0][1]
     else:
-        findings = doubts or [(State.STEADY, "No class shifted from its baseline.")]
+        findings = doubts or [(State.STEADY, no_shift("shifted", history.follows_baseline, watched))]
         brief = doubts[0][1] if doubts else count(history.extent.windows, "window")
     states = list(dict.fromkeys(state for state, _ in findings))
     sentence, *notes = (text for _, text in findings)
-    model, segment = history.latest["model"], history.latest["segment"]
-    return Verdict(model, segment, states, sentence, brief, [*notes, *_notes(history, whole)])
+    notes += [*caveats.yardstick(history.latest, watched), *_notes(history, whole)]
+    return Verdict(history.latest["model"], history.latest["segment"], states, sentence, brief, notes)
 
 
-def _doubts(history: History, tally: Tally) -> Iterator[tuple[State, str]]:
+def _doubts(history: History, tally: Tally, watched: caveats.Watched) -> Iterator[tuple[State, str]]:
+    extent, judged = history.extent, history.judged_windows
     if tally.is_worrying:
         yield State.UNKNOWN, f"Not judged in full: {tally.describe('its records')}."
+    if history.blind_windows:
+        why = caveats.without_reference(history.unknown_versions, extent.records)
+        yield State.UNKNOWN, f"Not judged in full: {why}."
     if misfit := history.misfit_extent:
-        windows = f"{misfit.windows:,} of {count(history.extent.windows, 'window')}"
-        yield State.UNRELIABLE, f"Not judged in full: {windows} cannot be trusted ({misfit})."
-        yield State.UNRELIABLE, UNRELIABLE
-    if not history.judged_windows:
+        windows = f"{misfit.windows:,} of {count(extent.windows, 'window')}"
+        (cause, _), *others = history.misfit_causes.most_common()
+        why = f"{'most often ' * bool(others)}because {caveats.MISFIT_CAUSES[cause]}"
+        yield State.UNRELIABLE, f"{windows} cannot be trusted ({misfit}), {why}."
+    wild = [name for name, windows in history.wild_windows.items() if windows > _MOSTLY * judged]
+    if wild := caveats.among_watched(wild, watched):
+        yield State.TOO_WILD, f"Not judged in full: {caveats.too_wild(wild)}."
+    if not judged and not history.blind_windows:
         yield State.TOO_FEW, "Every window is too small to judge."
-    elif why := too_few(history.extent.records, history.latest):
-        yield State.TOO_FEW, f"Not judged: {why}."
+    elif why_not := too_few(extent.records, history.latest):
+        yield State.TOO_FEW, f"Not judged: {why_not}."
 
 
 def _notes(history: History, whole: History) -> Iterator[str]:
     own, every = history.extent, whole.extent
-    unjudged = own.windows - history.judged_windows
-    yield (
-        f"Of {count(own.windows, 'window')}: {history.shifted_windows:,} shifted, "
-        f"{history.misfit_windows:,} unreliable, {unjudged:,} too small to judge."
-    )
+    if history.unknown_versions and not history.blind_windows:
+        yield f"{caveats.without_reference(history.unknown_versions, own.records)}, and are left out."
+    kinds = {
+        "shifted": history.shifted_windows,
+        "unreliable": history.misfit_windows,
+        "without a reference": history.blind_windows,
+        "too small to judge": own.windows - history.judged_windows - history.blind_windows,
+    }
+    counted = ", ".join(f"{windows:,} {kind}" for kind, windows in kinds.items() if windows)
+    yield f"Of {count(own.windows, 'window')}: {counted or 'all judged'}."
     if own.is_dated and every.end - own.end > (every.end - every.start) / 4:
         yield f"It has no records after {moment(own.end)}, though the stream goes on."

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
 
-from driftwatch.engine.report import Report, Shares
+from driftwatch.engine.report import MisfitCause, Report, Shares, Since
+from driftwatch.verdicts.caveats import misfit_cause
 from driftwatch.verdicts.extent import Extent
 from driftwatch.verdicts.wording import count, listing, named, percent, with_interval
 
@@ -37,8 +38,10 @@ def level(report: Report, name: str) -> str:
     if "labels" in evidence:
         by_labels = f"{percent(evidence['share'])} by {count(evidence['labels'], 'label')}"
         return f"{by_labels} (the scores do not show it), {_against(report, name)}"
-    pooled = f"{percent(evidence['share'])} over {evidence['windows']} windows"
-    return f"{pooled if evidence['windows'] > 1 else _estimate(report, name)}, {_against(report, name)}"
+    rose = evidence["share"] > expected(report)[name]
+    if evidence["windows"] > 1 and _certain_change(report, name, rose) <= 0:
+        return f"{percent(evidence['share'])} over {evidence['windows']} windows, {_against(report, name)}"
+    return f"{_estimate(report, name)}, {_against(report, name)}"
 
 
 class Move(NamedTuple):
@@ -72,7 +75,7 @@ class Peak(NamedTuple):
     certain_change: float  # by the near end of the interval, so that a short window is no peak by chance
     size: float  # the same in standard deviations of one record, which compares rare and common classes
     figures: str
-    misfit: bool
+    misfit: MisfitCause | None
 
 
 @dataclass(slots=True)
@@ -82,10 +85,10 @@ class Shift:
     position: int  # of its first window in the history
     extent: Extent
     peak: Peak
+    onset: Since | None  # as the alert dates it, unless another class's shift led into this one
     mirrored_windows: int = 0
-    carriers: dict[str, dict[int, float]] = field(
-        default_factory=dict
-    )  # cases beyond those expected, by segment and window
+    # Cases beyond those expected, by segment and window.
+    carriers: dict[str, dict[int, float]] = field(default_factory=dict)
 
     @property
     def positions(self) -> range:
@@ -94,6 +97,10 @@ class Shift:
     @property
     def is_mirror(self) -> bool:
         return self.mirrored_windows >= _OWN_PART * self.extent.windows
+
+    @property
+    def is_from_the_start(self) -> bool:
+        return bool(self.onset and self.onset["first_window"])
 
     def when(self) -> str:
         return f"{self.extent}, {count(self.extent.windows, 'window')}"
@@ -118,7 +125,8 @@ class Shifts:
         for name, change, is_mirror in moves(report) if report["shifted"] else ():
             rose, shift = change > 0, before.get(name)
             if shift is None or shift.rose != rose:
-                shift = Shift(name, rose, position, Extent.of(report), _peak(report, name, rose, position))
+                peak, onset = _peak(report, name, rose, position), None if before else report.get("since")
+                shift = Shift(name, rose, position, Extent.of(report), peak, onset)
                 self._all.append(shift)
             else:
                 shift.extent.add(report)
@@ -143,6 +151,6 @@ def _peak(report: Report, name: str, rose: bool, position: int) -> Peak:
         position=position,
         certain_change=change,
         size=change / sqrt(max(usual * (1 - usual), _LEAST_SHARE)),
-        figures=f"{_estimate(report, name)}, {_against(report, name)}" if change > 0 else level(report, name),
-        misfit=report["misfit"],
+        figures=level(report, name),
+        misfit=misfit_cause(report),
     )

@@ -6,6 +6,7 @@ from enum import StrEnum
 from statistics import median_low
 
 from driftwatch.engine.report import Report
+from driftwatch.verdicts.caveats import Watched
 from driftwatch.verdicts.shifts import expected
 from driftwatch.verdicts.wording import count
 
@@ -13,8 +14,6 @@ from driftwatch.verdicts.wording import count
 _FEWEST_RECORDS = 200
 # And a typical class must have been due this often, or it could double or vanish unseen.
 _FEWEST_CASES = 3
-
-UNRELIABLE = "The estimate is unreliable: the predictions fit no mix of the reference's classes."
 
 
 class State(StrEnum):
@@ -24,6 +23,7 @@ class State(StrEnum):
     UNKNOWN = "Unknown"
     STALE = "Stale"
     UNRELIABLE = "Unreliable"
+    TOO_WILD = "Too wild"
     CATCHING_UP = "Catching up"
     GONE = "Gone"
     WAITING = "Waiting"
@@ -55,6 +55,11 @@ class Verdict:
 def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
     """Equals go by name, so that the list holds still while nothing changes."""
     return sorted(verdicts, key=lambda each: (each.urgency(), each.model, each.segment))
+
+
+def no_shift(verb: str, follows_baseline: bool, watched: Watched) -> str:
+    usual = "baseline" if follows_baseline else "expected share"
+    return f"No {'watched ' * bool(watched)}class {verb} from its {usual}."
 
 
 def too_few(records: int, report: Report) -> str | None:

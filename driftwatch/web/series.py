@@ -91,7 +91,7 @@ def history_json(history: History, series: Series) -> dict[str, Any]:
                 "first": shift.positions[0],
                 "last": shift.positions[-1],
                 "peak": shift.peak.position,
-                "misfit": shift.peak.misfit,
+                "misfit": bool(shift.peak.misfit),
                 "what": str(shift),
                 "carriers": shift.carried_by(),
                 "when": shift.when(),

@@ -37,6 +37,7 @@ class Status:
                 {
                     "name": each.name,
                     "records": each.records,
+                    "late": each.late_records,
                     "dropped": faults(each.dropped),
                     "waiting": each.open_records[""],
                     "picks": each.pending_picks,
@@ -82,6 +83,7 @@ class Status:
             stale_after=model.stale_after,
             catching_up=model.catching_up,
             blocked=blocked,
+            watched=self.config.models[stream.model].alert_on,
         )
 
     def _why_blocked(self, model: str) -> Iterator[str]:
