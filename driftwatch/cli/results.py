@@ -89,12 +89,12 @@ class Results:
     def _verdict_lines(self, verdicts: list[Verdict]) -> Iterator[str]:
         for whole in (each for each in verdicts if not each.segment):
             yield f"{', '.join(whole.states)}. {whole.sentence}"
-            yield from whole.doubts
             shifts = self.replayed.histories[""].shifts.largest_first()
             for shift in shifts[:_LISTED]:
                 yield f"  {shift}: {shift.when()}. {shift.carried_by()}".rstrip()
             if len(shifts) > _LISTED:
                 yield f"  and {count(len(shifts) - _LISTED, 'smaller shift')}, which --report lists."
+            yield from whole.warnings
         troubled = [each for each in verdicts if each.segment and each.states != [State.STEADY]]
         for each in troubled[:_LISTED]:
             yield f"Segment {named(each.segment)}: {', '.join(each.states)}. {each.sentence}"

@@ -27,7 +27,8 @@ def among_watched(classes: Iterable[str], watched: Watched) -> list[str]:
 
 
 def too_wild(classes: Iterable[str]) -> str:
-    return f"ordinary swings are so wide that they can hide a shift of {listing([named(name) for name in classes])}"
+    names = listing([named(name) for name in classes])
+    return f"ordinary swings are so wide that they can hide a shift of {names}"
 
 
 def unknown_versions(report: Report) -> dict[str, int]:

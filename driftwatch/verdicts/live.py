@@ -35,14 +35,15 @@ class Situation:
 def live_verdict(now: Situation, history: History | None = None) -> Verdict:
     """The history adds dates and earlier shifts. It never changes the states."""
     report, doubts = now.report, list(_doubts(now))
-    states = list(dict.fromkeys(state for state, _ in doubts))[:1]
-    sentences = [sentence for _, sentence in doubts]
+    states, sentences = [state for state, _ in doubts[:1]], [sentence for _, sentence in doubts]
     notes: list[str] = []
+    warnings: list[str] = []
     if report and not report.get("blind"):
         found, sentence = _finding(now, report, history, is_current=not doubts)
         states += [state for state in found if not doubts or state in (State.SHIFTED, State.UNRELIABLE)]
         sentences.append(sentence)
-        notes += _notes(now, report, found[0], history)
+        notes += _details(report, found[0])
+        warnings += _warnings(report, found[0], history)
     if report:
         notes += [*caveats.yardstick(report, now.watched), _last_window(now, report)]
     brief = sentences[0] if states[0] != State.STEADY else f"Judged {duration(now.age)} ago"
@@ -50,13 +51,14 @@ def live_verdict(now: Situation, history: History | None = None) -> Verdict:
         name = moves(report)[0].name
         brief = f"{named(name)} {level(report, name)}"
     recalled = _recall(history, is_shifted=bool(report and report["shifted"])) if history else []
-    return Verdict(now.model, now.segment, states, sentences[0], brief, [*sentences[1:], *notes], recalled)
+    notes = [*sentences[1:], *notes]
+    return Verdict(now.model, now.segment, states, sentences[0], brief, notes, warnings, recalled)
 
 
 def gone_verdict(model: str, segment: str, why: str, history: History | None) -> Verdict:
     notes = [f"Its last window: {Extent.of(history.latest)}."] if history else []
     recalled = _recall(history, is_shifted=False) if history else []
-    return Verdict(model, segment, [State.GONE], why, why, notes, recalled)
+    return Verdict(model, segment, [State.GONE], why, why, notes, recalled=recalled)
 
 
 def _doubts(now: Situation) -> Iterator[tuple[State, str]]:
@@ -113,18 +115,22 @@ def _since(history: History | None, name: str) -> str:
     return f", since {'at least ' * is_cut_off}{shift.extent.beginning()}"
 
 
-def _notes(now: Situation, report: Report, leading: State, history: History | None) -> Iterator[str]:
+def _details(report: Report, leading: State) -> Iterator[str]:
     if leading == State.SHIFTED:
-        first, *rest = moves(report)
-        if cause := caveats.misfit_cause(report):
-            yield _unreliable(cause)
-        if others := [f"{named(each.name)} {level(report, each.name)}" for each in rest if not each.is_mirror]:
-            yield f"Also shifted: {listing(others, '; ')}."
-        if history and (shift := history.shifts.ongoing.get(first.name)) and shift.is_from_the_start:
-            yield caveats.FROM_THE_START
-        yield from caveats.by_version(report, first.name)
+        first, *rest = (move.name for move in moves(report) if not move.is_mirror)
+        if rest:
+            yield f"Also shifted: {listing([f'{named(name)} {level(report, name)}' for name in rest], '; ')}."
+        yield from caveats.by_version(report, first)
     elif leading == State.UNRELIABLE:
         yield from caveats.by_version(report, min(report["baseline"], key=report["baseline"].__getitem__))
+
+
+def _warnings(report: Report, leading: State, history: History | None) -> Iterator[str]:
+    if leading == State.SHIFTED:
+        if cause := caveats.misfit_cause(report):
+            yield _unreliable(cause)
+        if history and any(shift.is_from_the_start for shift in history.shifts.ongoing.values()):
+            yield caveats.FROM_THE_START
     if unknown := caveats.unknown_versions(report):
         yield f"{caveats.without_reference(unknown, report['records'])}, and are left out."
 

@@ -56,24 +56,28 @@ def _note_carrier(whole: History, segment: History) -> None:
 
 
 def _verdict(history: History, tally: Tally, whole: History, watched: caveats.Watched) -> Verdict:
-    doubts = list(_doubts(history, tally, watched))
+    findings = list(_doubts(history, tally, watched))
+    notes = [*caveats.yardstick(history.latest, watched), *_notes(history, whole)]
+    brief = findings[0][1] if findings else count(history.extent.windows, "window")
     if shifts := history.shifts.largest_first():
         largest = shifts[0]
-        about = [f"{largest}, in the shift of {largest.extent}.", largest.carried_by()]
-        about += [caveats.FROM_THE_START] * largest.is_from_the_start
-        findings = [(State.SHIFTED, text) for text in about if text]
-        findings += [(state, sentence) for state, sentence in doubts if state != State.TOO_FEW]
+        findings = [(state, sentence) for state, sentence in findings if state != State.TOO_FEW]
+        told = State.SHIFTED, f"{largest}, in the shift of {largest.extent}."
         # Constant scores read as one class at 100%, which is no news about the traffic.
         if largest.peak.misfit == "constant":
-            findings.sort(key=lambda finding: finding[0] != State.UNRELIABLE)
-        brief = str(largest) if findings[0][0] == State.SHIFTED else findings[0][1]
-    else:
-        findings = doubts or [(State.STEADY, no_shift("shifted", history.follows_baseline, watched))]
-        brief = doubts[0][1] if doubts else count(history.extent.windows, "window")
+            findings.append(told)
+        else:
+            findings, brief = [told, *findings], str(largest)
+        findings += [(State.SHIFTED, caveats.FROM_THE_START)] * largest.is_from_the_start
+        notes = [largest.carried_by(), *notes] if largest.carriers else notes
+    findings = findings or [(State.STEADY, no_shift("shifted", history.follows_baseline, watched))]
     states = list(dict.fromkeys(state for state, _ in findings))
-    sentence, *notes = (text for _, text in findings)
-    notes += [*caveats.yardstick(history.latest, watched), *_notes(history, whole)]
-    return Verdict(history.latest["model"], history.latest["segment"], states, sentence, brief, notes)
+    sentence, *warnings = (text for _, text in findings)
+    if history.unknown_versions and not history.blind_windows:
+        left_out = caveats.without_reference(history.unknown_versions, history.extent.records)
+        warnings.append(f"{left_out}, and are left out.")
+    model, segment = history.latest["model"], history.latest["segment"]
+    return Verdict(model, segment, states, sentence, brief, notes, warnings)
 
 
 def _doubts(history: History, tally: Tally, watched: caveats.Watched) -> Iterator[tuple[State, str]]:
@@ -99,8 +103,6 @@ def _doubts(history: History, tally: Tally, watched: caveats.Watched) -> Iterato
 
 def _notes(history: History, whole: History) -> Iterator[str]:
     own, every = history.extent, whole.extent
-    if history.unknown_versions and not history.blind_windows:
-        yield f"{caveats.without_reference(history.unknown_versions, own.records)}, and are left out."
     kinds = {
         "shifted": history.shifted_windows,
         "unreliable": history.misfit_windows,

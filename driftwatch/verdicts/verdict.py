@@ -42,14 +42,14 @@ class Verdict:
     sentence: str
     brief: str  # for a list
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # why the sentence is not the whole truth
     recalled: list[str] = field(default_factory=list)  # shifts that are over
 
     def urgency(self) -> int:
         """0 is the worst. A segment that is merely small or new comes after all that were judged."""
         rank = min(_RANKS[state] for state in self.states)
-        return rank + len(State) * bool(
-            self.segment and self.states[0] in (State.WAITING, State.TOO_FEW) and rank
-        )
+        is_minor = self.segment and self.states[0] in (State.WAITING, State.TOO_FEW)
+        return rank + len(State) if is_minor and rank else rank
 
 
 def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:

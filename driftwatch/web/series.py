@@ -19,6 +19,7 @@ from driftwatch.verdicts.shifts import expected
 from driftwatch.verdicts.wording import count
 
 _MISSING = 0xFFFF
+_ESTIMATE = ("prevalence", "lower", "upper")
 
 
 class Series:
@@ -28,12 +29,13 @@ class Series:
         self.classes = classes
         self._windows: list[tuple[int, int, float | None, float | None, bool, bool, int]] = []
         self._shifted: dict[str, list[int]] = {}  # by class, the positions of its shifted windows
-        self._shares: dict[str, array[float]] = {}  # by field: windows by classes, flat
+        self._shares = {field: array("f") for field in _ESTIMATE}  # by field: windows by classes, flat
 
     def add(self, report: Report) -> None:
         position, audited = len(self._windows), _audited(report)
         times = seconds(report["start"]), seconds(report["end"])
-        flags = report["misfit"], report["judged"]
+        is_blind = report.get("blind", False)
+        flags = report["misfit"] or is_blind, report["judged"]
         self._windows.append((report["window"], report["records"], *times, *flags, audited.get("labels", 0)))
         for name in report["shifted"]:
             self._shifted.setdefault(name, []).append(position)
@@ -49,12 +51,12 @@ class Series:
             "auditedUpper": audited.get("upper"),
         }
         for field, shares in fields.items():
-            if shares:
+            if shares and not (is_blind and field in _ESTIMATE):
                 self._filled(field, position).extend([shares[name] for name in self.classes])
 
     def _filled(self, field: str, windows: int) -> "array[float]":
         """The field's column, with the windows that lacked it marked as missing."""
-        column = self._shares.get(field) or self._shares.setdefault(field, array("f"))
+        column = self._shares[field] if field in self._shares else self._shares.setdefault(field, array("f"))
         column.extend([nan] * (windows * len(self.classes) - len(column)))
         return column
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pypdfium2
 from playwright.sync_api import sync_playwright
+from scipy import ndimage
 
 from tests.support.servers import require
 
@@ -50,9 +51,14 @@ def words(sheet):
     return " ".join(sheet.get_textpage().get_text_bounded().split())
 
 
-def pictures(sheet):
-    """The charts on a printed page, each as its (left, bottom, right, top) in points."""
-    return [each.get_bounds() for each in sheet.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_FORM], max_depth=1)]
+def lines_on(sheet):
+    """The estimate's lines on a printed page, each as its (left, right), from 0 to 1 across the paper."""
+    pixels = sheet.render(scale=2, rev_byteorder=True).to_numpy()[..., :3].astype(np.int16)
+    is_blue = np.abs(pixels - np.int16([0x1F, 0x62, 0xC9])).max(axis=2) < 40
+    shapes, _ = ndimage.label(ndimage.maximum_filter(is_blue, 7))
+    width = pixels.shape[1]
+    spans = [(across.start / width, across.stop / width) for _, across in ndimage.find_objects(shapes)]
+    return [(left, right) for left, right in spans if right - left > 0.25]  # a caption is blue too
 
 
 def columns_with(figure, colour):
@@ -70,15 +76,6 @@ def painted(figure, colour):
 def thickness(figure, colour):
     """The usual height in pixels of what is drawn in a colour."""
     return np.median([pixels for _, pixels in figure.locator("canvas").evaluate(_COLUMNS, colour)])
-
-
-def line_ends_at(sheet, chart):
-    """How far across a printed chart the estimate's line reaches, in the blue of the light scheme."""
-    left, bottom, right, top = chart
-    crop = (left, bottom, sheet.get_width() - right, sheet.get_height() - top)
-    pixels = sheet.render(scale=3, crop=crop, rev_byteorder=True).to_numpy()[..., :3].astype(int)
-    is_blue = np.abs(pixels - [0x1F, 0x62, 0xC9]).max(axis=2) < 30
-    return np.flatnonzero(is_blue.any(axis=0))[-1] / pixels.shape[1]
 
 
 def left_of(element, text):

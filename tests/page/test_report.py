@@ -13,9 +13,8 @@ from tests.page.browser import (
     columns_with,
     fits_its_width,
     left_of,
-    line_ends_at,
+    lines_on,
     painted,
-    pictures,
     printed,
     thickness,
     words,
@@ -38,6 +37,7 @@ from tests.support.servers import wait_for
 
 TEN = ["cat", "ship", *(f"class {number}" for number in range(8))]
 EVEN = [0.1] * 10
+A4_PIXELS = 794
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_windows_are_numbered_where_time_cannot_order_them(page, tmp_path, hours
 
 def test_misfit_is_said_and_marked(page, tmp_path):
     page.goto(replay(tmp_path, undecided(4)))
-    expect(page.locator("#headline")).to_contain_text("The estimate is unreliable")
+    expect(page.locator("#headline")).to_contain_text("4 of 4 windows cannot be trusted")
     wait_for(lambda: painted(page.locator("figure").first, "misfit") > 0.8)
 
 
@@ -210,7 +210,7 @@ def test_the_line_and_the_shading_break_where_records_stop(page, tmp_path, hours
     line = wait_for(lambda: columns_with(figure, "estimate"))
     assert [place for place in line + columns_with(figure, "band") if 0.47 < place < 0.5] == []
     assert (min(line), max(line)) == pytest.approx((0, 1), abs=0.05)
-    assert min(columns_with(figure, "shift-area")) > (0.59 if hours == 6 else 0.5)
+    assert min(columns_with(figure, "shift-area")) > (0.57 if hours == 6 else 0.5)
 
 
 def test_five_thousand_windows_make_a_line_and_a_short_shift_still_shows(page, tmp_path):
@@ -289,12 +289,13 @@ def test_a_year_of_hours_prints_whole(page, tmp_path):
     assert "January 2014" in last_window
     assert text.count(last_window) >= 3
     assert len(re.findall(r"UTC, \d+ windows?\b", text)) == shifts
-    assert sum(len(pictures(sheet)) for sheet in sheets) == 3
+    assert sum(len(lines_on(sheet)) for sheet in sheets) == 3
     for sheet in sheets:
-        assert len(pictures(sheet)) == words(sheet).count(" · predicted ")
-        for chart in pictures(sheet):
-            assert chart[2] < sheet.get_width() - 20
-            assert line_ends_at(sheet, chart) > 0.96
+        assert len(lines_on(sheet)) == words(sheet).count(" · predicted ")
+    # Each line is as long as the chart that was drawn for paper, so none of it was cut off.
+    page.emulate_media(media="print")
+    width = page.locator(".u-over").first.bounding_box()["width"] / A4_PIXELS
+    assert [right - left for left, right in lines_on(sheets[0])] == pytest.approx([width] * 3, abs=0.01)
 
 
 def test_every_segment_is_printed_with_its_chart(page, tmp_path):
@@ -303,10 +304,10 @@ def test_every_segment_is_printed_with_its_chart(page, tmp_path):
     page.goto(replay(tmp_path, rows, "--segment-by", "region"))
     sheets = printed(page)
     assert all(" ".join(map(words, sheets)).count(region) == 2 for region in regions)
-    assert [len(pictures(sheet)) for sheet in sheets] == [
+    assert [len(lines_on(sheet)) for sheet in sheets] == [
         words(sheet).count(" · predicted ") for sheet in sheets
     ]
-    assert sum(len(pictures(sheet)) for sheet in sheets) == 2 + 17
+    assert sum(len(lines_on(sheet)) for sheet in sheets) == 2 + 17
     expect(page.locator("figure")).to_have_count(2)
 
 

@@ -6,7 +6,7 @@ import { count, percent, withInterval } from "./format.js";
 import { colour, paintBehind, paintOver } from "./marks.js";
 import { groups, lines, mean } from "./points.js";
 
-const AXES_WIDTH = 72;
+const AXES_WIDTH = 84;
 const MARKED_PEAKS = 10;
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
 
@@ -73,7 +73,7 @@ export class ClassChart {
   #options() {
     const line = (stroke, width, more) => ({ stroke: () => colour(stroke), width, points: { show: false }, ...more });
     return {
-      padding: [8, 16, 0, 0],
+      padding: [8, 28, 0, 0],
       legend: { show: false },
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
       cursor: {
@@ -156,7 +156,7 @@ export class ClassChart {
       this.#caption,
       h("h3", { title: this.#name }, named(this.#name)),
       shares.shifted.has(at) && badge("Shifted"),
-      h("strong", {}, withInterval(shares.prevalence[at], shares.lower[at], shares.upper[at])),
+      h("strong", {}, given(shares.prevalence) ? withInterval(shares.prevalence[at], shares.lower[at], shares.upper[at]) : "no estimate"),
       h("span", { class: "figures muted" }, figures.filter(Boolean).join(" · ")),
       h("span", { class: "when muted" }, facts.filter(Boolean).join(" · ")),
     );

@@ -13,9 +13,8 @@ export function showLists(series, whole) {
 }
 
 export const shiftText = (shift) => [
-  h("span", {}, shift.what, shift.misfit && badge("Unreliable")),
+  h("span", {}, shift.what, shift.misfit && badge("Unreliable"), shift.carriers && h("span", { class: "carriers muted" }, shift.carriers)),
   h("span", { class: "muted" }, shift.when),
-  shift.carriers && h("span", { class: "carriers muted" }, shift.carriers),
 ];
 
 /** `shifts` come largest first. An address that names an order lists them all. */

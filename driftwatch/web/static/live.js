@@ -26,7 +26,7 @@ function asOfNow(verdict) {
   if (!failure) return verdict;
   const sentence = "The daemon does not answer, so nothing is known of now.";
   const notes = verdict.sentence ? [`When last heard: ${verdict.sentence}`] : [];
-  return { ...verdict, states: ["Unknown"], sentence, notes, brief: "No answer" };
+  return { ...verdict, states: ["Unknown"], sentence, notes, warnings: [], brief: "No answer" };
 }
 
 function draw() {

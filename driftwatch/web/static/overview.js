@@ -37,6 +37,7 @@ export function showHeadline(verdict, element = byId("headline")) {
     element,
     title(verdict, "h2"),
     h("p", { class: "sentence", ...(element.id && { id: "sentence" }) }, verdict.sentence),
+    verdict.warnings.map((text) => h("p", { class: "warning" }, text)),
     verdict.recalled.map((text) => h("p", { class: "recalled" }, text)),
     verdict.notes.map((text) => h("p", { class: "note" }, text)),
   );
@@ -45,5 +46,5 @@ export function showHeadline(verdict, element = byId("headline")) {
 /** A verdict of the page's own, for when Python has given none on the stream in the address. */
 export function noVerdict(states, sentence) {
   const { model = "", segment = "" } = address();
-  return { model, segment, states, sentence, recalled: [], notes: [] };
+  return { model, segment, states, sentence, warnings: [], recalled: [], notes: [] };
 }
