@@ -28,7 +28,7 @@ def usable_records(
     unlogged: list[tuple[Chunk, Decoded]] = []  # so that a file that is all bad gets one message, not many
     for chunk, by_model in ((each, part) for each in chunks for part in router.decode_in_parts(each)):
         decoded = by_model.get(model) or decoder.nothing([])
-        _refuse_if_misread(chunk, decoded, is_first=not usable)
+        _refuse_if_misread(chunk, decoded, decoder, is_first=not usable)
         count_faults(decoded)
         usable += len(decoded.batch)
         if usable or ((decoded.rejects or decoded.skipped) and len(unlogged) < _HELD_CHUNKS):
@@ -43,11 +43,12 @@ def usable_records(
         raise InputError(_why_nothing(name, decoder, unlogged))
 
 
-def _refuse_if_misread(chunk: Chunk, decoded: Decoded, is_first: bool) -> None:
+def _refuse_if_misread(chunk: Chunk, decoded: Decoded, decoder: Decoder, is_first: bool) -> None:
     misread = [(origin, fault) for origin, fault in decoded.rejects if fault.reason in _MISREAD]
     is_undecided = any(fault.reason != "not_probabilities" for _, fault in misread)
     if is_undecided or (is_first and len(misread) > max(20, 3 * len(decoded.batch))):
-        raise InputError(f"{chunk.place(misread[0][0])}: {misread[0][1].cause}")
+        origin, fault = misread[0]
+        raise InputError(f"{chunk.place(origin)}: {with_advice(fault, chunk, decoder).cause}")
 
 
 def _why_nothing(name: str, decoder: Decoder, unusable: list[tuple[Chunk, Decoded]]) -> str:

@@ -59,10 +59,9 @@ class FieldMap:
             above = self.mapped.get("proba", "").rpartition(".")[:2]
             return ["".join([*above, name]) for name in NAME_LISTS]
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None
-        usual = [
-            name for name in (field, _PYCARET.get(field)) if name and header_key(name) not in self._taken
-        ]
-        return list(dict.fromkeys(name for name in (self.mapped.get(field), by_pattern, *usual) if name))
+        usual = filter(None, (by_pattern, field, _PYCARET.get(field)))
+        free = [name for name in usual if header_key(name) not in self._taken]
+        return list(dict.fromkeys(filter(None, (self.mapped.get(field), *free))))
 
     def class_of(self, column: str) -> str | None:
         """The class whose probabilities a column of this name holds."""

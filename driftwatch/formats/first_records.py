@@ -81,10 +81,10 @@ class FirstRecords:
         if self._are_predicted_classes(scores):
             return Misreading("predicted", "every score is exactly 0 or 1, unlike the reference's")
         labelled = labels != NO_LABEL
-        if labelled.sum() >= _FEWEST and self._labels_disagree(scores[:, labelled], labels[labelled]):
-            found = misreading(scores[:, labelled], labels[labelled], self._classes)
-            if found and found.order:
-                return found
+        known = scores[:, labelled], labels[labelled]
+        is_suspect = labelled.sum() >= _FEWEST and self._labels_disagree(*known)
+        if is_suspect and (found := misreading(*known, self._classes)):
+            return found
         order = self._order_like_the_reference(scores)
         return other_order(order, self._classes, "the reference") if order else None
 

@@ -28,6 +28,13 @@ def passing(settings: Settings) -> str:
     return f"pass {shlex.join(as_flags(settings))}"
 
 
+def may_lack_a_field(fault: Fault) -> bool:
+    """Whether the scores were refused for naming no class, which another field may do."""
+    return fault.reason == "misread" and any(
+        _BY_KIND[kind] in fault.cause for kind in ("confidence", "sorted")
+    )
+
+
 def mending(found: Misreading, reader: ScoreReader) -> Settings:
     """The settings under which scores in another order are read rightly, if any are."""
     classes = reader.classes.names

@@ -23,11 +23,13 @@ _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 _COMPACT_DATE = re.compile(
     r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}))?(?:\.0)?"
 )
-_NAME_AFTER_OFFSET = re.compile(r"(:\d\d\S*? ?(?:[+-]\d\d:?\d\d|Z))(?:\[| [^\d])\D.*")  # Go, Java, JavaScript
+# As Go, Java and JavaScript write it.
+_NAME_AFTER_OFFSET = re.compile(r"(:\d\d\S*? ?(?:GMT)?(?:[+-]\d\d:?\d\d|Z))(?:\[| [^\d])\D.*")
 _COLON_AFTER_YEAR = re.compile(r"(?<=/\d{4}):")  # Apache and nginx
 _YEAR = 365 * 86_400
 _DAY_NUMBERS = 32_874, 54_789  # of 1990 and 2050. As epoch seconds, they would be hours of 1 January 1970.
 _LONGEST = 80
+_MOST_YEARS = 7  # that one batch of predictions is taken to span
 _FIRST_PART = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
 
@@ -150,7 +152,10 @@ def _proved_order(spellings: list[object]) -> DateOrder | None:
     """By a date that can be read in only one way. A number that varies more than another is not the year."""
     dates = [date for each in spellings if isinstance(each, str) and (date := _THREE_NUMBERS.match(each))]
     dates = list({date[0]: date for date in dates}.values())
-    is_year_last = len({date[1] for date in dates}) > len({date[4] for date in dates})
+    firsts, lasts = ({date[group] for date in dates} for group in (1, 4))
+    if len(lasts) > _MOST_YEARS >= len(firsts) and max(map(len, lasts)) == 2:
+        return "ymd"
+    is_year_last = len(firsts) > len(lasts)
     for date in dates:
         orders = [order for order in _readings(date) if not (is_year_last and order == "ymd")]
         if len(orders) == 1 and (date[2] != "." or max(int(date[1]), int(date[3])) > 12):

@@ -48,7 +48,7 @@ def _is_confidence(predicted: Ints, score: Floats) -> bool | None:
     predictions. A confidence is high for both.
     """
     sides = [side for side in (score[predicted == k] for k in (0, 1)) if len(side)]
-    if any(np.median(side) < 0.5 for side in sides):
+    if any(np.quantile(side, 0.25) < 0.5 for side in sides):
         return False
     if len(sides) < 2:
         return None

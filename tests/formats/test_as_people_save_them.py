@@ -142,6 +142,16 @@ SPELLINGS = {
     "milliseconds": lambda at: int(at.timestamp() * 1000),
     "nanoseconds": lambda at: int(at.timestamp()) * 10**9,
     "compact": lambda at: f"{at:%Y%m%d%H%M%S}",
+    "compact hours": lambda at: f"{at:%Y%m%d%H}",
+    "compact hours as a number": lambda at: int(f"{at:%Y%m%d%H}"),
+    "compact minutes": lambda at: int(f"{at:%Y%m%d%H%M}"),
+    "Apache": lambda at: f"{at:%d/%b/%Y:%H:%M:%S} +0000",
+    "Go": lambda at: f"{at + timedelta(hours=1):%Y-%m-%d %H:%M:%S} +0100 CET",
+    "Java": lambda at: f"{at + timedelta(hours=1):%Y-%m-%dT%H:%M}+01:00[Europe/Paris]",
+    "JavaScript": lambda at: f"{at:%a %b %d %Y %H:%M:%S} GMT+0000 (Coordinated Universal Time)",
+    "short year first": lambda at: f"{at:%y/%m/%d %H:%M}",
+    "short year first, with dots": lambda at: f"{at:%y.%m.%d %H:%M}",
+    "short year last": lambda at: f"{at:%d-%m-%y %H:%M}",
     "slashes, year first": lambda at: f"{at:%Y/%m/%d %H:%M}",
     "day first": lambda at: f"{at:%d/%m/%Y %H:%M}",
     "month first": lambda at: f"{at.month}/{at.day}/{at:%y %I:%M %p}",
@@ -166,6 +176,12 @@ def test_spellings_of_dates(run, spelling, text):
 def test_date_order_settles_an_ambiguous_date(run, order, day):
     stream = csv_text([row | {"timestamp": "03/04/2027"} for row in STREAM])
     assert run(stream, jsonl(REFERENCE), "--date-order", order)[0]["start"] == f"{day}T00:00:00Z"
+
+
+def test_one_day_whose_year_may_be_first_or_last_is_refused(run, read):
+    stream = csv_text([row | {"timestamp": "27/03/04"} for row in STREAM])
+    assert "--date-order dmy or --date-order ymd" in read(stream, REFERENCE).refusal
+    assert run(stream, jsonl(REFERENCE), "--date-order", "ymd")[0]["start"] == "2027-03-04T00:00:00Z"
 
 
 def test_parquet_from_pandas(run, tmp_path):

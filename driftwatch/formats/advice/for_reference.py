@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
-from driftwatch.errors import InputError
+from driftwatch.errors import InputError, quoted
 from driftwatch.formats.advice.sample import Sample, without_the_needless
 from driftwatch.formats.classes import in_label_order
 from driftwatch.formats.columns import distinct
@@ -18,15 +20,22 @@ from driftwatch.formats.reference_rows import ReferenceRows
 from driftwatch.posteriors.spelling import spelling
 
 _TRUTH_WORDS = re.compile(r"true|truth|actual|gold|target|observed|outcome|^y$|y_?test", re.IGNORECASE)
+_LABEL_WORDS = re.compile("label|class", re.IGNORECASE)
 _PREDICTION_WORDS = re.compile(r"pred|hat\b|guess", re.IGNORECASE)
 _LABELS_TRIED = 8
-# Added to a correlation. A name outweighs a small difference, and a fuller reading settles a tie.
-_FOR_A_NAME, _FOR_EVERY_CLASS = 0.2, 0.06
-_FOR_FULLNESS = {"prediction": 0.0, "confidence": 0.02, "score": 0.04}
+_SIGNIFICANT = 4  # standard errors of a correlation
+_FULLNESS = {"prediction": 0, "confidence": 1, "score": 2}  # every class's probability is fuller still
+_AS_GOOD = 0.1  # readings whose correlations are this near are told apart by their names and places
+
+
+class _Reading(NamedTuple):
+    rank: tuple[bool, int, bool, bool]  # the first is whether the label's name says that it is the truth
+    correlation: float
+    settings: Settings
 
 
 def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -> str:
-    """Advice that begins with "pass", or nothing if no reading was found."""
+    """The advice, or nothing if no reading was found."""
     opened = next((each for each in opened_chunks if len(each.origins)), None)
     if opened is None:
         return ""
@@ -39,15 +48,19 @@ def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -
     ]
     if not tried:
         return ""
-    best = max(tried, key=lambda each: each[0])[1]
-    best = without_the_needless(best | {"fields": best["fields"] | sample.time_field()})
-    return passing(best) if any(best.values()) else ""
+    tried = [each for each in tried if each.rank[0]] or tried
+    most = max(each.correlation for each in tried)
+    best = max((each for each in tried if each.correlation > most - _AS_GOOD), key=lambda each: each[:2])
+    flags = without_the_needless(best.settings | {"fields": best.settings["fields"] | sample.time_field()})
+    label = flags["fields"].get("label")
+    doubt = f"if {quoted(label)} is the true class, " * bool(label and not best.rank[0])
+    return doubt + passing(flags) if any(flags.values()) else ""
 
 
 def _label_columns(sample: Sample) -> Iterator[tuple[str, list[str]]]:
     given = sample.config.fields.get("label")
     names = [name for name in sample.columns if not _PREDICTION_WORDS.search(name) or name == given]
-    names.sort(key=lambda name: (not _TRUTH_WORDS.search(name), not re.search("(?i)label|class", name)))
+    names.sort(key=lambda name: (not _TRUTH_WORDS.search(name), not _LABEL_WORDS.search(name)))
     found = 0
     for name in [given] if given in names else names:
         column = sample.columns[name]
@@ -57,7 +70,7 @@ def _label_columns(sample: Sample) -> Iterator[tuple[str, list[str]]]:
             yield name, sample.config.classes or in_label_order(labels)
 
 
-def _tried(sample: Sample, settings: Settings, classes: list[str]) -> tuple[float, Settings] | None:
+def _tried(sample: Sample, settings: Settings, classes: list[str]) -> _Reading | None:
     """How well it reads, and the settings as the sanity check completes them. None if it does not read."""
     if "score" in settings["fields"] and not sample.config.positive and set(classes) != {"0", "1"}:
         settings = settings | {"positive": classes[1]}
@@ -70,11 +83,15 @@ def _tried(sample: Sample, settings: Settings, classes: list[str]) -> tuple[floa
     assert rows.batch.labels is not None
     scores, labels, fields = rows.batch.scores, rows.batch.labels, settings["fields"]
     is_called_true = bool(_TRUTH_WORDS.search(fields["label"]))
-    skill = _correlation(scores, labels)
-    if not skill > 4 / np.sqrt(len(labels)) or (_are_predictions(scores, labels) and not is_called_true):
+    correlation = _correlation(scores, labels)
+    is_chance = not correlation > _SIGNIFICANT / np.sqrt(len(labels))
+    if is_chance or (_are_predictions(scores, labels) and not is_called_true):
         return None
-    fullness = _FOR_FULLNESS.get(rows.reader.form, _FOR_EVERY_CLASS)
-    return skill + _FOR_A_NAME * is_called_true + fullness, settings
+    # A label and a predicted class agree equally whichever is which, so only habit tells them apart.
+    is_in_usual_order = (fields.get("prediction"), fields.get("confidence")) in pairwise(sample.columns)
+    is_called_label = bool(_LABEL_WORDS.search(fields["label"]))
+    rank = is_called_true, _FULLNESS.get(rows.reader.form, len(_FULLNESS)), is_in_usual_order, is_called_label
+    return _Reading(rank, correlation, settings)
 
 
 def _read(sample: Sample, settings: Settings) -> ReferenceRows | None:

@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from typing import get_args
 
 from driftwatch.config.model import ModelConfig
-from driftwatch.formats.advice.sample import SCORE_WORDS, Sample, what_was_found, without_the_needless
+from driftwatch.formats.advice.sample import (
+    CLASS_WORDS,
+    SCORE_WORDS,
+    Sample,
+    what_was_found,
+    without_the_needless,
+)
 from driftwatch.formats.chunks import Chunk, Fault
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.misread import Settings, passing
+from driftwatch.formats.misread import UNLESS_RIGHT, Settings, may_lack_a_field, passing
 from driftwatch.formats.opened_chunk import found_fields, open_chunk
 from driftwatch.formats.serving.response import ENVELOPES
-from driftwatch.posteriors.confidence import ScoreMeaning
 from driftwatch.posteriors.naming import class_named_in
 
 _SERVERS = get_args(ModelConfig.model_fields["input_format"].annotation)[1:]
@@ -20,14 +25,18 @@ _MAY_NEED_FLAGS = ("missing_scores", "invalid_scores", "no_timestamp")
 
 def with_advice(fault: Fault, chunk: Chunk, decoder: Decoder) -> Fault:
     """For a chunk of which nothing could be used: with its fields, and the flags that read them."""
-    if fault.reason not in _MAY_NEED_FLAGS or decoder.config.input_format != "flat":
+    if (
+        not (fault.reason in _MAY_NEED_FLAGS or may_lack_a_field(fault))
+        or decoder.config.input_format != "flat"
+    ):
         return fault
     opened = open_chunk(chunk, decoder.fields)
     found = found_fields(opened)
     advice = _flags(Sample(opened, decoder.config), decoder, found) if len(opened.origins) else ""
     if not advice and fault.reason != "missing_scores":
         return fault
-    return fault._replace(cause=fault.cause + what_was_found(found, advice))
+    cause, *last_resort = fault.cause.partition(f". {UNLESS_RIGHT}")
+    return fault._replace(cause="".join([cause, what_was_found(found, advice), *last_resort]))
 
 
 def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
@@ -51,33 +60,36 @@ def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
 
 def _readings(sample: Sample, classes: list[str]) -> Iterator[Settings]:
     """With what it takes to cut the reference down to as little as the stream has."""
-    config, readings = sample.config, list(sample.readings(classes))
-    confidences = {
-        each["fields"]["confidence"] for each in readings if _is_confidence(sample, each["fields"], classes)
-    }
+    config, readings = (
+        sample.config,
+        [each for each in sample.readings(classes) if _is_likely(each, sample, classes)],
+    )
+    confidences = {each["fields"].get("confidence") for each in readings}
     for settings in readings:
         fields = settings["fields"]
-        single = fields.get("score", fields.get("confidence"))
-        if single and len(sample.fractions) > 1 and not SCORE_WORDS.search(single):
-            continue
         if "score" in fields:
-            named = class_named_in(single, classes) if "scores" not in settings else None
-            if single not in confidences:
-                yield settings if named is None else {"fields": {f"p_{classes[named]}": single}}
+            named = None if "scores" in settings else class_named_in(fields["score"], classes)
+            if fields["score"] not in confidences:
+                yield settings if named is None else {"fields": {f"p_{classes[named]}": fields["score"]}}
         elif "confidence" in fields:
-            if _is_confidence(sample, fields, classes):
-                yield settings | ({"top_k": 1} if len(classes) > 2 and config.top_k != 1 else {})
+            yield settings | ({"top_k": 1} if len(classes) > 2 and config.top_k != 1 else {})
         elif "prediction" in fields:
-            if fields["prediction"] not in FieldMap(config).names("label"):
-                yield settings | ({} if config.labels_only else {"quantifier": "acc"})
+            yield settings | ({} if config.labels_only else {"quantifier": "acc"})
         else:
             yield settings
 
 
-def _is_confidence(sample: Sample, fields: dict[str, str], classes: list[str]) -> bool:
-    if "confidence" not in fields or len(classes) > 2:
-        return "confidence" in fields
-    return ScoreMeaning().is_confidence(*sample.top_classes(fields, classes))
+def _is_likely(settings: Settings, sample: Sample, classes: list[str]) -> bool:
+    """With no labels to try it on, a column that could be a feature must have a telling name."""
+    fields = settings["fields"]
+    single, predicted = fields.get("score", fields.get("confidence")), fields.get("prediction")
+    if single and len(sample.fractions) > 1 and not SCORE_WORDS.search(single):
+        return False
+    if predicted and classes[0].isdecimal() and not CLASS_WORDS.search(predicted):
+        return False
+    if "confidence" in fields:
+        return len(classes) > 2 or sample.least(single) >= 0.5
+    return predicted not in FieldMap(sample.config).names("label")
 
 
 def _reads(sample: Sample, settings: Settings, decoder: Decoder) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import SCORE_FIELDS, ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.errors import InputError
@@ -25,6 +24,7 @@ from driftwatch.posteriors.naming import namings, numbered
 
 Fields = dict[str, str]
 SCORE_WORDS = re.compile(r"prob|score|pred|conf|risk|logit|hat|^p\b|^p[_\d]", re.IGNORECASE)
+CLASS_WORDS = re.compile(r"pred|hat|label|class|answer|output|score", re.IGNORECASE)
 _TIME_WORDS = re.compile(r"time|date|(?:^|[_.])(?:ts|at|dt)$", re.IGNORECASE)
 _1973 = 1e8  # smaller numbers are durations, not times
 _ROWS, _CELLS, _DEPTH = 1000, 200_000, 4
@@ -57,10 +57,8 @@ class Sample:
                 yield from ({"fields": {"prediction": each, "confidence": name}} for each in predicted)
         yield from ({"fields": {"prediction": name}} for name in predicted)
 
-    def top_classes(self, fields: Fields, classes: list[str]) -> tuple[Ints, Floats]:
-        """The predicted classes and the confidences, in a reading that has them."""
-        predicted = map(ClassIndex(classes).find_output, self.columns[fields["prediction"]])
-        return np.array(list(predicted)), self._numbers[fields["confidence"]]
+    def least(self, name: str) -> float:
+        return float(np.nanmin(self._numbers[name]))
 
     def time_field(self) -> Fields:
         """If windows of time need one, and it has another name."""
@@ -98,7 +96,7 @@ class Sample:
             if None not in (named := set(map(classes.find_output, distinct(column)[0])))
             and named != {NO_LABEL}
         ]
-        return sorted(found, key=lambda name: not re.search("pred|hat|label|class", name, re.IGNORECASE))
+        return sorted(found, key=lambda name: not CLASS_WORDS.search(name))
 
 
 def without_the_needless(settings: Settings) -> Settings:

@@ -1,0 +1,143 @@
+"""Scores as libraries and warehouses write them are read with no flag, or with the obvious ones."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.layouts import PETS, RISKS, assert_right, columns, written
+from tests.support.model import csv_text
+
+DIGITS, BITS = [0, 1, 2], [0, 1]
+
+
+def ranked(row, classes=PETS):
+    return sorted(zip(classes, row, strict=True), key=lambda pair: -pair[1])
+
+
+LAYOUTS = {
+    "BigQuery ML": (PETS, lambda row, _: {"proba": [{"label": k, "prob": p} for k, p in ranked(row)]}),
+    "names beside a sorted list": (
+        PETS,
+        lambda row, _: {"labels": [k for k, _ in ranked(row)], "proba": [p for _, p in ranked(row)]},
+    ),
+    "names and scores in one object": (PETS, lambda row, _: {"proba": {"scores": row, "names": PETS}}),
+    "LABEL_n": (
+        DIGITS,
+        lambda row, _: {"proba": [{"label": f"LABEL_{k}", "score": p} for k, p in ranked(row, DIGITS)]},
+    ),
+    "LABEL_n for stars": (
+        [1, 2, 3],
+        lambda row, _: {"proba": {f"LABEL_{k}": p for k, p in ranked(row, DIGITS)}},
+    ),
+    "numpy": (DIGITS, lambda row, _: {"proba": str(np.array(row))}),
+    "numpy's repr": (DIGITS, lambda row, _: {"proba": repr(np.array(row, np.float32))}),
+    "numpy's scalars": (DIGITS, lambda row, _: {"proba": str(list(np.array(row)))}),
+    "PostgreSQL": (DIGITS, lambda row, _: {"proba": "{" + ",".join(map(str, row)) + "}"}),
+    "a Python dict": (DIGITS, lambda row, _: {"proba": str(dict(enumerate(row)))}),
+    "a number as text": (BITS, lambda row, _: {"score": str(row[1])}),
+    "one score in proba": (BITS, lambda row, _: {"proba": round(row[1]) if max(row) > 0.99 else row[1]}),
+    "just past 1": (BITS, lambda row, _: {"score": 1.00001 if row[1] > 0.99 else row[1]}),
+    "just under 0": (BITS, lambda row, _: {"score": -0.00001 if row[1] < 0.01 else row[1]}),
+    "one class's column": (RISKS, lambda row, _: {"p_bad": row[1]}),
+    "one column and a p-value": (RISKS, lambda row, _: {"p_good": row[0], "p_value": 0.03}),
+    "a p-value": (BITS, lambda row, _: {"p_0": row[0], "p_1": row[1], "p_value": 0.03}),
+    "a score and two p-values": (BITS, lambda row, _: {"score": row[1], "p_value": 0.03, "p_adj": 0.1}),
+    "a confidence": (PETS, lambda row, top: {"prediction": top, "confidence": max(row)}),
+    "a confidence called score": (PETS, lambda row, top: {"prediction": top, "score": max(row)}),
+    "a confidence of two classes": (BITS, lambda row, top: {"prediction": top, "score": max(row)}),
+    "PyCaret": (RISKS, lambda row, top: {"prediction_label": top, "prediction_score": max(row)}),
+    "a confidence in words": (PETS, lambda row, top: {"prediction": top, "confidence": "high"}),
+    "a high threshold": (BITS, lambda row, _: {"prediction": int(row[1] > 0.9), "score": row[1]}),
+    "a decision beside a score": (BITS, lambda row, top: {"prediction": "ny"[top], "score": row[1]}),
+}
+
+
+def as_csv(rows):
+    quoted = [{key: '"' + str(value).replace('"', '""') + '"' for key, value in row.items()} for row in rows]
+    return csv_text(quoted)
+
+
+@pytest.mark.parametrize("save", [list, as_csv])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_without_flags(read, name, save):
+    classes, layout = LAYOUTS[name]
+    assert_right(read(*map(save, written(layout, classes))), classes)
+
+
+@pytest.mark.parametrize(
+    ("classes", "layout", "flags"),
+    [
+        (BITS, lambda row, top: {"predict": top, "p0": row[0], "p1": row[1]}, ["--field", "p_*=p*"]),
+        (PETS, lambda row, top: columns(PETS, "{}")(row, top) | {"guess": top.title()}, ["--field", "p_*=*"]),
+        (BITS, lambda row, _: {"p_churn": row[1]}, ["--field", "p_1=p_churn"]),
+        (BITS, lambda row, top: {"prediction": top, "score": max(row)}, ["--top-k", 1]),
+        (BITS, lambda row, top: {"prediction": top, "score": max(row)}, ["--quantifier", "acc"]),
+        (PETS, lambda row, top: {"prediction": top, "score": max(row)}, ["--quantifier", "acc"]),
+        (
+            BITS,
+            lambda row, top: {"prediction_label": top, "prediction_score": max(row)},
+            ["--field", "score=prediction_score"],
+        ),
+    ],
+)
+def test_with_the_flags_that_one_would_try(read, classes, layout, flags):
+    assert_right(read(*written(layout, classes), *flags, suffix=".csv"), classes)
+
+
+def test_a_stream_with_confidences_beside_a_reference_with_one_score(read):
+    stream, _ = written(lambda row, top: {"prediction": top, "score": max(row)}, BITS)
+    assert_right(read(stream, written(lambda row, _: {"score": row[1]}, BITS)[1]), BITS)
+
+
+def test_hugging_faces_own_names_for_classes(read):
+    stream, _ = written(LAYOUTS["LABEL_n"][1], DIGITS)
+    outcome = read(
+        [row["proba"] for row in stream], written(columns(PETS), PETS)[1], "--input-format", "huggingface"
+    )
+    assert_right(outcome, PETS)
+
+
+def test_a_first_record_with_no_score_costs_only_itself(read):
+    stream, reference = written(lambda row, top: {"prediction": top, "score": row[1]}, BITS)
+    assert_right(read([{"prediction": 1}, *stream], reference), BITS)
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ","])
+def test_r_gives_its_row_names_no_heading(read, separator):
+    def table(rows):
+        lines = [[f'"{name}"' for name in rows[0]]]
+        lines += [[f'"{3 * at + 1}"', *map(str, row.values())] for at, row in enumerate(rows)]
+        return "".join(separator.join(line) + "\n" for line in lines)
+
+    assert_right(read(*map(table, written(columns(PETS), PETS))), PETS)
+
+
+def test_each_header_names_the_rows_below_it(read):
+    stream, reference = written(columns(PETS), PETS)
+    turned = [dict(reversed(row.items())) for row in stream[200:]]
+    assert_right(read(csv_text(stream[:200]) + csv_text(turned), reference), PETS)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_a_column_of_a_new_class_is_named(read, suffix):
+    stream, _ = written(columns(PETS), PETS)
+    refusal = read(stream, written(columns(PETS[:2]), PETS[:2])[1], suffix=suffix).refusal
+    assert "the column 'p_fox' holds the probability of a class that the reference lacks" in refusal
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_a_missing_header_is_named(read, separator):
+    stream, reference = written(columns(PETS), PETS)
+    bare = [csv_text(rows, separator).partition("\n")[2] for rows in (stream, reference)]
+    assert "It has no header" in read(bare[0], reference).refusal
+    assert "It has no header" in read(stream, bare[1]).refusal
+
+
+def test_string_views_with_several_models(replay, read, tmp_path):
+    stream, reference = written(columns(PETS), PETS)
+    read(stream, reference)
+    table = pa.Table.from_pylist(stream + stream[:50])
+    table = table.append_column("model", pa.array(["a"] * 600 + ["b"] * 50, pa.string_view()))
+    pq.write_table(table, tmp_path / "views.parquet")
+    assert_right(replay(tmp_path / "views.parquet", "--model", "a", reference=tmp_path / "r.jsonl"), PETS)
