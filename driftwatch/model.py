@@ -8,6 +8,7 @@ from driftwatch.engine.batch import Batch, Segments
 from driftwatch.engine.checkpoint.codec import Saved
 from driftwatch.engine.engine import Engine
 from driftwatch.engine.step import Step
+from driftwatch.engine.versions import VersionRecords
 from driftwatch.engine.windowing.windower import IN_ORDER, Arrival
 from driftwatch.errors import InputError
 from driftwatch.formats.advice.for_stream import with_advice
@@ -38,6 +39,7 @@ class Model:
             raise InputError(f"{', '.join(map(str, config.reference_files))}: {error}") from None
         self._next_advice = 0.0
         self.records = 0
+        self.version_records = VersionRecords(reference.versions)
         self.dropped: Counter[str] = Counter()
         self.dropped_by_segment: dict[str, Counter[str]] = {}  # of the records that name one
         self.invalid_labels = 0

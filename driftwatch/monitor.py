@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from msgspec import MsgspecError
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments
+from driftwatch.engine import accepting
+from driftwatch.engine.accepting import Change
+from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, version_column
 from driftwatch.engine.checkpoint.bundle import bundle, unbundle
 from driftwatch.engine.checkpoint.codec import Part, unpack
 from driftwatch.engine.engine import Engine
@@ -46,6 +48,7 @@ class Monitor:
         classes: The class of each column that has no name. Default: the labels, sorted.
         timestamps: Dates of the reference's rows, from which ordinary swings are learnt.
         segments: The segment of each row, from which segments get their own baselines.
+        versions: The version of the model that scored each row. Each is then read against its own rows.
         model: The name in reports.
         **settings: ``window``, ``quantifier``, ``baseline``, ``tolerance`` and the like.
 
@@ -65,6 +68,7 @@ class Monitor:
         classes: Sequence[object] | None = None,
         timestamps: ArrayLike | None = None,
         segments: ArrayLike | None = None,
+        versions: ArrayLike | None = None,
         model: str = "default",
         **settings: Any,
     ) -> None:
@@ -78,7 +82,7 @@ class Monitor:
         self._scores = PythonScores(posteriors, self.classes, order_is_given=classes is not None)
         if self._scores.are_predicted_classes and "quantifier" not in settings:
             self._settings = Settings(**settings, quantifier="acc")
-        rows = self._batch(self._scores.reference, timestamps, labels, None)
+        rows = self._batch(self._scores.reference, timestamps, labels, None, versions)
         if rows.labels is None or (rows.labels == NO_LABEL).any():
             raise InputError("every row of the reference needs a label")
         self._reference = Reference.of(
@@ -99,9 +103,16 @@ class Monitor:
         labels: ArrayLike | None = None,
         ids: ArrayLike | None = None,
         segments: ArrayLike | None = None,
+        versions: ArrayLike | None = None,
     ) -> list[Report]:
         """Add records, and get the reports of the windows that closed. A bad row refuses the call."""
-        fields = {"timestamps": timestamps, "labels": labels, "ids": ids, "segments": segments}
+        fields = {
+            "timestamps": timestamps,
+            "labels": labels,
+            "ids": ids,
+            "segments": segments,
+            "versions": versions,
+        }
         if self._singles.gather(posteriors, fields):
             return []
         engine = self._caught_up()
@@ -142,6 +153,11 @@ class Monitor:
         if not (usable := (given.labels != NO_LABEL) & (hashes != NO_ID)).all():
             given, chances = given[usable], None if chances is None else chances[usable]
         return self._kept.revised(self._caught_up().add_labels(given, chances), self._model)
+
+    def accept(self, segment: object = "", *, undo: bool = False) -> list[Change]:
+        """Make the current level of the model, or of one segment, the expected one. Returns what changed."""
+        streams, name = self._caught_up().streams, segment_name(segment)
+        return accepting.undo(streams, name) if undo else accepting.accept(streams, name, _NO_WALL_CLOCK)
 
     @property
     def dropped(self) -> dict[str, int]:
@@ -190,8 +206,11 @@ class Monitor:
         labels: ArrayLike | None = None,
         ids: ArrayLike | None = None,
         segments: ArrayLike | None = None,
+        versions: ArrayLike | None = None,
     ) -> tuple[Batch, Segments | None]:
-        batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids)
+        if (versions is None) == bool(self._reference.versions):
+            raise InputError("give versions= both to Monitor and to update, or to neither")
+        batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids, versions)
         self._scores.check(batch.scores, batch.labels)
         if self._settings.span and (batch.times is None or np.isnan(batch.times).any()):
             raise InputError(f"windows of {self._settings.window} need a timestamp for every record")
@@ -208,12 +227,14 @@ class Monitor:
         timestamps: ArrayLike | None,
         labels: ArrayLike | None,
         ids: ArrayLike | None,
+        versions: ArrayLike | None,
     ) -> Batch:
         count = scores.shape[1]
         batch = Batch(
             scores,
             times=None if timestamps is None else _times(timestamps, count),
             labels=None if labels is None else self._labels(labels, count),
+            versions=None if versions is None else _versions(versions, count),
         )
         if ids is not None:
             batch.ids = hash_ids(given := _values(ids, "ids", count))
@@ -268,6 +289,14 @@ def _times(timestamps: ArrayLike, count: int) -> Floats:
     for row, fault in faults.items():
         raise InputError(f"row {row}: {fault.cause}")
     return times
+
+
+def _versions(versions: ArrayLike, count: int) -> NDArray[np.bytes_]:
+    """One name may stand for all rows."""
+    if isinstance(versions, str | int):
+        return version_column([segment_name(versions)], np.zeros(count, int))
+    names, codes = distinct(_values(versions, "versions", count))
+    return version_column([segment_name(name) for name in names], codes)
 
 
 def _segments(segments: ArrayLike | None, count: int) -> Segments | None:

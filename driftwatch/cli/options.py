@@ -177,6 +177,19 @@ def parser() -> ArgumentParser:
     replay.add_argument("--model", metavar="NAME", help=model)
     _add_model_flags(replay, live=False)
 
+    accept = command(
+        "accept", "Make the current level of a running daemon's model the expected one.", "MODEL [options]"
+    )
+    accept.add_argument("model", metavar="MODEL", help="Its name, which is default unless it was given one.")
+    accept.add_argument("--segment", metavar="NAME", help="Only this segment, and its part of the whole.")
+    accept.add_argument("--undo", action="store_true", help="Expect the baseline again.")
+    accept.add_argument(
+        "--url",
+        action="append",
+        help=f"The daemon; once for each Kafka worker. Default: http://{DEFAULT_LISTEN}. "
+        "A token is taken from DRIFTWATCH_TOKEN.",
+    )
+
     run = command("run", "Run the daemon.", "(SOURCE --reference FILE | --config FILE) [options]")
     run.add_argument(
         "source",

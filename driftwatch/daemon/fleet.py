@@ -96,6 +96,8 @@ class Fleet:
             durations.add(time.perf_counter() - started, len(step.reports))
             self.unsaved += step.reports
             for report in step.reports:
+                if report["versions"] and not report["segment"]:
+                    model.version_records.add(report["versions"])
                 if not report["late"]:
                     self._log_alerts(report)
         self.revisions += [(model.name, revision) for revision in step.revisions]

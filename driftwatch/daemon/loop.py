@@ -13,7 +13,7 @@ import numpy as np
 
 from driftwatch.arrays import Ints
 from driftwatch.config.daemon import Config
-from driftwatch.daemon import views
+from driftwatch.daemon import accepts, views
 from driftwatch.daemon.checkpoints import Checkpoints
 from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
@@ -29,11 +29,12 @@ from driftwatch.posteriors.spelling import header_key
 from driftwatch.sources.opening import make_source
 from driftwatch.sources.source import Handover, Records, Status
 from driftwatch.store import Store, StoreError, read_reports
-from driftwatch.web.posts import Post, answer, refusal
+from driftwatch.web.posts import Accept, Answer, Post, answer, refusal
 from driftwatch.web.server import Server
 from driftwatch.web.snapshot import LastAttempt, Snapshot, SourceView
 
 log = logging.getLogger(__name__)
+Event = Delivery | Post | Accept | None
 _TICK = 0.5
 _PUBLISH_EVERY = 0.05
 _STOPPING_TIME = 20.0  # for sources to hand over
@@ -44,7 +45,7 @@ class Daemon:
         self, plan: Plan, state_dir: Path, reread: Callable[[], Config], sources: MakeSource = make_source
     ) -> None:
         self.config, self.reread, self.make_source = plan.config, reread, sources
-        self.events: SimpleQueue[Delivery | Post | None] = SimpleQueue()
+        self.events: SimpleQueue[Event] = SimpleQueue()
         self.wants_stop = self.wants_reload = False
         self.fleet = Fleet()
         self.feeds: dict[str, Feed] = {}
@@ -104,14 +105,14 @@ class Daemon:
         ):
             self._publish()
 
-    def _waiting(self, timeout: float) -> list[Delivery | Post | None]:
+    def _waiting(self, timeout: float) -> list[Event]:
         events = []
         with suppress(Empty):
             events.append(self.events.get(timeout=max(0, timeout)))
             events += [self.events.get_nowait() for _ in range(self.events.qsize())]
         return events
 
-    def _handle(self, events: list[Delivery | Post | None]) -> None:
+    def _handle(self, events: list[Event]) -> None:
         posts = [event for event in events if isinstance(event, Post)]
         self._held += [event for event in events if isinstance(event, Delivery)]
         if posts and not self.checkpoints.outcome.error and not self.wants_stop:
@@ -120,14 +121,29 @@ class Daemon:
                 self.intake.take(posts)
             except StoreError as error:
                 self.checkpoints.fail(error)
-        cause = f"state cannot be saved: {self.checkpoints.outcome.error}"
-        answer(posts, [refusal(503, "the daemon is stopping" if self.wants_stop else cause)] * len(posts))
+        answer(posts, [self._unavailable()] * len(posts))
+        for request in (event for event in events if isinstance(event, Accept)):
+            answer([request], [self._accept(request)])
         while self._held and not self.checkpoints.outcome.error:
             delivery = self._held.pop(0)
             delivery.feed.room.release()
             if self.feeds.get(delivery.feed.name) is delivery.feed:
                 self._take(delivery.feed, delivery.item)
                 pace(self.fleet.models, list(self.feeds.values()))
+
+    def _accept(self, request: Accept) -> Answer:
+        """It is saved and shown before it is answered."""
+        if self.checkpoints.outcome.error or self.wants_stop:
+            return self._unavailable()
+        outcome = accepts.carry_out(request, self.fleet.models)
+        if not self._save():
+            return self._unavailable()
+        self._publish()
+        return outcome
+
+    def _unavailable(self) -> Answer:
+        cause = f"state cannot be saved: {self.checkpoints.outcome.error}"
+        return refusal(503, "the daemon is stopping" if self.wants_stop else cause)
 
     def _take(self, feed: Feed, item: Records | Status | Handover) -> None:
         if isinstance(item, Status):

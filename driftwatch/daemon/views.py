@@ -2,6 +2,7 @@
 
 from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Durations
+from driftwatch.engine.report import by_class
 from driftwatch.engine.stream import Stream
 from driftwatch.formats.chunks import REASONS
 from driftwatch.model import Model
@@ -13,6 +14,7 @@ NO_DROPS = dict.fromkeys(REASONS, 0)
 
 def stream_view(stream: Stream) -> StreamView:
     memory, latest = stream.state.memory, stream.state.memory.latest
+    onset, accepted = memory.recent.onset, stream.expectations.of(stream.segment).state.accepted
     return StreamView(
         model=stream.model.name,
         segment=stream.segment,
@@ -20,6 +22,9 @@ def stream_view(stream: Stream) -> StreamView:
         closed_at=latest.closed_at if latest else 0.0,
         windows=stream.state.windows,
         windowed_records=stream.windowed_records,
+        estimated_records=by_class(stream.model.classes, stream.estimated_records),
+        shift_started_at=onset.time if onset and latest and latest.report["shifted"] else None,
+        accepted_at=accepted.at if accepted else None,
         change_points={signal: detector.changes for signal, detector in stream.detectors.items()},
         labelled_windows=stream.labelled_windows,
         errors=memory.scores.mean_errors(),
@@ -45,6 +50,8 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         labels={**engine.label_counts, "invalid": model.invalid_labels},
         wanted_labels=engine.labels.wanted(),
         label_problem=engine.labels.problem,
+        version_records=dict(model.version_records.counts),
+        known_versions=list(engine.reference.versions),
         late_records=engine.late_records,
         overflow=engine.segment_overflow,
         catching_up=backlog or age > config.max_event_age + config.longest_window_gap,

@@ -86,10 +86,10 @@ class FittedReference:
         variance = self.noise + tolerance.slope(self.baseline)
         centred = unmixed - self.baseline[:, None]
         skew = (centred * centred * centred).dot(unmixing.weights[labels]) / len(labels) / variance**1.5
-        if reference.sampled_rows:
-            rows = np.full(len(anchor), float(reference.sampled_rows))
-        else:  # the shares are given, so only the error within each class is left
-            rows = variance / unmixing.reference_error.dot(anchor**2)
+        # The error within each class limits it too, and alone if the shares are given.
+        rows = np.minimum(
+            variance / unmixing.reference_error.dot(anchor**2), reference.sampled_rows or np.inf
+        )
         limits = tolerance.limits(self.baseline, *np.zeros((2, len(anchor))))
         chance = Chance(variance, skew, rows, limits.swing, limits.tolerance, settings.false_alarm_rate)
         return ShiftRule(chance, tolerance, unmixing.within, _alert_on(settings.alert_on, reference.classes))

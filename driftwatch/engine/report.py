@@ -111,6 +111,11 @@ def without_estimate(report: Report) -> Report:
     return report | {"weights": dict.fromkeys(expected, 1.0)}
 
 
+def has_estimate(report: Report) -> bool:
+    versions = report.get("versions")
+    return not versions or any(each["known"] for each in versions.values())
+
+
 def iso_time(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
 

@@ -34,7 +34,7 @@ class StreamReferences:
 
     def usual(self, segment: str) -> Usual:
         first = self.of(segment).first
-        return Usual(first.baseline, first.cycle, first.noise, segment in self._fitted)
+        return Usual(first.baseline, first.cycle, first.noise, first.reading_error, segment in self._fitted)
 
     def _fit_whole(self, version: str) -> FittedReference:
         try:

@@ -28,6 +28,20 @@ class VersionMemory(Struct):
     misfits: dict[str, MisfitState] = {}
 
 
+class VersionRecords:
+    """Running totals. Only the unknown versions that were seen last are kept, so junk cannot fill memory."""
+
+    def __init__(self, known: Collection[str]) -> None:
+        self._known = known
+        self.counts = dict.fromkeys(known, 0)
+
+    def add(self, versions: dict[str, VersionReport]) -> None:
+        for name, each in versions.items():
+            self.counts[name] = self.counts.pop(name, 0) + each["records"]
+        for name in [name for name in self.counts if name not in self._known][: -2 * limits.VERSIONS]:
+            del self.counts[name]
+
+
 class Mix(NamedTuple):
     """What a window's versions mean for the shift rule."""
 

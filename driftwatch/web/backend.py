@@ -8,7 +8,7 @@ from aiohttp import web
 from driftwatch.config.daemon import Config
 from driftwatch.verdicts.drops import Tally
 from driftwatch.web.drop_watch import Key
-from driftwatch.web.posts import Post
+from driftwatch.web.posts import Accept, Post
 from driftwatch.web.snapshot import Snapshot
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -22,7 +22,7 @@ class Backend(Protocol):
     snapshot: Snapshot
     recent_drops: Mapping[Key, Tally]
     heartbeat: float  # when the main loop last came round, by the monotonic clock
-    submit: Callable[[Post], None]
+    submit: Callable[[Post | Accept], None]
     read_reports: ReadReports
 
 

@@ -11,7 +11,7 @@ from itertools import accumulate
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from driftwatch.engine.labels.problems import DETAILS
-from driftwatch.engine.report import Report, distance
+from driftwatch.engine.report import Report, distance, has_estimate
 from driftwatch.version import __version__
 from driftwatch.web.snapshot import DURATION_BUCKETS, ModelView, Snapshot, StreamView
 
@@ -42,13 +42,17 @@ _OF_CLASS: dict[str, tuple[str, Callable[[Report], ByClass]]] = {
         lambda report: report["predicted"],
     ),
     "baseline_prevalence_ratio": ("Share of the class in training.", lambda report: report["baseline"]),
+    "expected_prevalence_ratio": (
+        "What the share is compared with: the baseline, moved by the cycle and by accept.",
+        lambda report: report.get("expected") or report["baseline"],
+    ),
     "tolerance_ratio": ("Least change of share that alerts.", lambda report: report["tolerance"]),
     "too_wild": (
         "1 if the class ordinarily swings so far that an incident may pass unseen.",
         lambda report: _flags(report, report.get("too_wild", [])),
     ),
     "shift_detected": (
-        "1 while the share has left its baseline.",
+        "1 while the share has left what is expected.",
         lambda report: _flags(report, report["shifted"]),
     ),
     "shift_rests_on_labels": (
@@ -65,12 +69,30 @@ _OF_CLASS: dict[str, tuple[str, Callable[[Report], ByClass]]] = {
         lambda report: report["weights"],
     ),
 }
-_OF_WINDOW: dict[str, tuple[str, Callable[[Report], float]]] = {
+_OF_WINDOW: dict[str, tuple[str, Callable[[Report], float | None]]] = {
     "shift_distance_ratio": ("Total variation between the estimate and the baseline.", distance),
     "misfit_detected": ("1 while the estimate is likely to be wrong.", lambda report: int(report["misfit"])),
     "window_records": ("Records in the last window.", lambda report: report["records"]),
     "window_judged": ("0 if the last window was too small to judge.", lambda report: int(report["judged"])),
-    "estimated_accuracy_ratio": ("Estimated accuracy.", lambda report: report["accuracy"]),
+    "window_blind": (
+        "1 if most of the last window was scored by versions that have no reference.",
+        lambda report: int(report.get("blind", False)),
+    ),
+    "shift_from_first_window": (
+        "While shifted: 1 if it has been so from the first window, which points at the reference.",
+        lambda report: int(since["first_window"]) if (since := report.get("since")) else None,
+    ),
+    "estimated_accuracy_ratio": (
+        "Estimated accuracy.",
+        lambda report: report["accuracy"] if has_estimate(report) else None,
+    ),
+}
+_OF_VERSION = {
+    "version_records_total": "Records in closed windows that the version scored.",
+    "version_known": "1 if the version has a reference.",
+    "version_share_ratio": "Its part of the last window's records.",
+    "version_misfit_detected": "1 while its scores do not fit its reference.",
+    "version_prevalence_ratio": "Estimated share of the class among its records of the last window.",
 }
 
 
@@ -80,7 +102,8 @@ def _label(name: str, value: str) -> str:
     return f'{name}="{escaped}"'
 
 
-Samples = Iterable[tuple[str, float | None]]  # labels, and a value or None for no sample
+Sample = tuple[str, float | None]  # labels, and a value or None for no sample
+Samples = Iterable[Sample]
 
 
 def _each(labels: str, name: str, values: ByClass) -> Samples:
@@ -99,7 +122,13 @@ def _family(name: str, meaning: str, samples: Samples) -> str:
 
 
 def exposition(snapshot: Snapshot) -> bytes:
-    families = [*_of_streams(snapshot), *_of_models(snapshot), *_of_sources(snapshot), *_of_daemon(snapshot)]
+    families = [
+        *_of_streams(snapshot),
+        *_of_models(snapshot),
+        *_of_versions(snapshot),
+        *_of_sources(snapshot),
+        *_of_daemon(snapshot),
+    ]
     return "".join(families).encode(errors="replace") + generate_latest(_process)
 
 
@@ -112,6 +141,7 @@ def _of_streams(snapshot: Snapshot) -> Iterator[str]:
     by_class = [
         (report, [f"{labels},{_label('class', name)}" for name in report["prevalence"]])
         for labels, report in reports
+        if has_estimate(report)
     ]
 
     def keyed(name: str, values: Callable[[StreamView], ByClass | None]) -> Samples:
@@ -133,6 +163,21 @@ def _of_streams(snapshot: Snapshot) -> Iterator[str]:
     yield _family("windows_total", "Windows closed.", plain(lambda each: each.windows))
     yield _family(
         "windowed_records_total", "Records in closed windows.", plain(lambda each: each.windowed_records)
+    )
+    yield _family(
+        "estimated_records_total",
+        "Estimated records of the class: the running sum of share times records.",
+        keyed("class", lambda each: each.estimated_records),
+    )
+    yield _family(
+        "shift_start_timestamp_seconds",
+        "While shifted: when the shift began.",
+        plain(lambda each: each.shift_started_at),
+    )
+    yield _family(
+        "accepted_timestamp_seconds",
+        "While an accepted level is expected: when it was accepted.",
+        plain(lambda each: each.accepted_at),
     )
     yield _family(
         "change_points_total",
@@ -221,6 +266,23 @@ def _of_models(snapshot: Snapshot) -> Iterator[str]:
 
 def _label_problems(model: ModelView) -> ByClass:
     return dict.fromkeys(DETAILS, 0) | ({model.label_problem["reason"]: 1} if model.label_problem else {})
+
+
+def _of_versions(snapshot: Snapshot) -> Iterator[str]:
+    latest = {each.model: each.report for each in snapshot.streams if not each.segment}
+    totals, known, parts, misfits, shares = samples = tuple(list[Sample]() for _ in range(5))
+    for model in snapshot.models:
+        report = latest.get(model.name)
+        in_window = (report.get("versions") if report else None) or {}
+        for name in dict.fromkeys([*model.version_records, *in_window]):
+            labels, own = f"{_label('model', model.name)},{_label('version', name)}", in_window.get(name)
+            totals.append((labels, model.version_records.get(name, 0)))
+            known.append((labels, int(name in model.known_versions)))
+            parts.append((labels, own["records"] / report["records"] if own and report else 0))
+            misfits.append((labels, int(own["misfit"]) if own else 0))
+            shares += _each(labels, "class", (own["prevalence"] if own else None) or {})
+    for (name, meaning), each in zip(_OF_VERSION.items(), samples, strict=True):
+        yield _family(name, meaning, each)
 
 
 def _of_sources(snapshot: Snapshot) -> Iterator[str]:

@@ -35,7 +35,16 @@ class Post:
     answered: asyncio.Future[Answer]
 
 
-def answer(posts: Sequence[Post], answers: Sequence[Answer]) -> None:
+@dataclass
+class Accept:
+    model: str
+    segment: str
+    undo: bool
+    sender: str
+    answered: asyncio.Future[Answer]
+
+
+def answer(posts: Sequence[Post | Accept], answers: Sequence[Answer]) -> None:
     """From any thread."""
 
     def deliver() -> None:

@@ -13,19 +13,20 @@ from aiohttp import web
 
 from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.errors import InputError
-from driftwatch.web import audit_api, page_api, post_api, read_api
+from driftwatch.web import accept_api, audit_api, page_api, post_api, read_api
 from driftwatch.web.access import refuse_foreign_host
 from driftwatch.web.backend import BACKEND, Handler, ReadReports
 from driftwatch.web.connections import Connections, note_progress
 from driftwatch.web.drop_watch import DropWatch
 from driftwatch.web.histories import Histories
-from driftwatch.web.posts import Post
+from driftwatch.web.posts import Accept, Post
 from driftwatch.web.snapshot import Snapshot
 from driftwatch.web.uploads import Uploads
 
 _ROUTES = [
     audit_api.routes,
     page_api.routes,
+    accept_api.routes,
     post_api.routes,
     read_api.routes,
 ]
@@ -58,7 +59,9 @@ class Server:
 
     snapshot: Snapshot
 
-    def __init__(self, config: Config, submit: Callable[[Post], None], read_reports: ReadReports) -> None:
+    def __init__(
+        self, config: Config, submit: Callable[[Post | Accept], None], read_reports: ReadReports
+    ) -> None:
         self.config, self.submit, self.read_reports = config, submit, read_reports
         self.heartbeat = time.monotonic()
         self.connections = Connections()

@@ -17,6 +17,9 @@ class StreamView:
     closed_at: float
     windows: int
     windowed_records: int
+    estimated_records: Mapping[str, float]  # by class
+    shift_started_at: float | None
+    accepted_at: float | None
     change_points: Mapping[str, int]
     labelled_windows: int
     errors: Mapping[str, float]
@@ -38,6 +41,8 @@ class ModelView:
     labels: Mapping[str, int]
     wanted_labels: Sequence[WantedLabels]
     label_problem: LabelProblem | None
+    version_records: Mapping[str, int]
+    known_versions: Sequence[str]
     late_records: int
     overflow: int
     catching_up: bool

@@ -42,6 +42,7 @@ class Usual(NamedTuple):
     baseline: Floats
     cycle: Cycle | None
     noise: Floats  # what one record adds to the variance of the unmixed mean, beyond its true class
+    reading_error: Floats  # the variance of how far the reference makes it read off, in every window alike
     is_own: bool  # false for a segment that has only the whole's
 
 
@@ -107,11 +108,13 @@ class Expected:
             self.refit()
 
     def refit(self) -> None:
-        new, (baseline, prior, noise, _) = self.state.new_hours, self.usual
+        new, (baseline, prior, noise, _, _) = self.state.new_hours, self.usual
         # Where the inputs drift, the true shares move only as far as the mean posterior does.
         true_part = 1 - self.state.drifting * noise / (noise + baseline * (1 - baseline))
         hours = new.take(self.history.hours)
-        cycle = refined(prior, new.complete(hours), noise, self._kind, true_part) if hours else prior
+        cycle = prior
+        if hours and len((seen := new.complete(hours)).hours):
+            cycle = refined(prior, _without_reading_error(seen, self.usual), noise, self._kind, true_part)
         self.history = History(hours, None if cycle is prior else cycle)
         self._use(cycle)
 
@@ -119,6 +122,13 @@ class Expected:
         self._cycle = cycle
         self._tables = {}
         self.period: Period = cycle.period if cycle else "none"
+
+
+def _without_reading_error(seen: Hours, usual: Usual) -> Hours:
+    """That error adds the same to every hour, so left in it would flatten or sharpen the cycle's log odds."""
+    most = 2 * np.sqrt(usual.reading_error)
+    error = np.clip(seen.sums.sum(axis=0) / seen.records.sum() - usual.baseline, -most, most)
+    return Hours.of(seen.hours, seen.records, seen.sums - np.outer(seen.records, error))
 
 
 def _take_out_acceptance(hours: Hours, expected: Expectation, usual: Expectation) -> None:

@@ -28,6 +28,10 @@ class Onset(Struct, frozen=True):
     closed: float  # the wall clock when its first window closed
     from_first_window: bool
 
+    @property
+    def time(self) -> float:
+        return self.closed if self.started is None else self.started
+
     def describe(self) -> Since:
         start = None if self.started is None else iso_time(self.started)
         return {"window": self.window, "start": start, "first_window": self.from_first_window}

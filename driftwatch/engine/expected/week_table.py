@@ -9,6 +9,7 @@ from driftwatch.engine.expected.week import WEEK
 from driftwatch.engine.reference.expectation import Expectation
 
 _RAREST = 1e-6  # a share that the cycle can multiply
+_INEXACT = 0.1  # in log odds: no week repeats the last exactly, and no few terms fit one exactly
 
 
 class WeekTable:
@@ -17,7 +18,7 @@ class WeekTable:
         shares = _through_week(cycle, cycle.true, level.shares).clip(_RAREST / 100, 1)
         unmixed = _through_week(cycle, cycle.unmixed, level.unmixed)
         spread, usual_spread = (np.maximum(each * (1 - each), _RAREST) for each in (shares, level.shares))
-        variance = (cycle.variance + level.variance / usual_spread**2) * spread**2
+        variance = (cycle.variance + _INEXACT**2 + level.variance / usual_spread**2) * spread**2
         means = self._means = np.hstack([shares, unmixed, variance])  # (WEEK, 3 x classes)
         # The gentler of the slopes to the hours before and after, so a ramp is followed and a step stays one.
         before, after = means - np.roll(means, 1, axis=0), np.roll(means, -1, axis=0) - means
