@@ -3,6 +3,7 @@
 from collections import Counter
 from time import monotonic
 
+from driftwatch import limits
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, Segments
 from driftwatch.engine.checkpoint.codec import Saved
@@ -58,6 +59,18 @@ class Model:
     def count_faults(self, decoded: Decoded) -> None:
         self.dropped.update(fault.reason for _, fault in decoded.rejects)
         self.invalid_labels += len(decoded.bad_labels)
+        for (segment, reason), records in decoded.segment_drops.items():
+            if 0 < len(segment) <= limits.NAME_LENGTH:
+                self.dropped_by_segment.setdefault(segment, Counter())[reason] += records
+        if len(self.dropped_by_segment) > 3 * self.config.max_segments:
+            self._forget_junk_segments()
+
+    def _forget_junk_segments(self) -> None:
+        """Broken records may each name another. Those with a stream stay, and those with most drops."""
+        drops, live = self.dropped_by_segment, {stream.segment for stream in self.engine.streams}
+        worst = sorted(drops.keys() - live, key=lambda name: (-drops[name].total(), name))
+        for name in worst[self.config.max_segments :]:
+            del drops[name]
 
     def add(self, batch: Batch, segments: Segments | None, now: float, arrival: Arrival = IN_ORDER) -> Step:
         step = self.engine.update(batch, segments, now, arrival)

@@ -43,6 +43,7 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         quantifier=config.quantifier,
         fingerprint=engine.reference.fingerprint,
         window=str(config.window),
+        alert_on=config.alert_on,
         records=model.records,
         dropped=NO_DROPS | model.dropped,
         dropped_by_segment={name: counts.copy() for name, counts in model.dropped_by_segment.items()},

@@ -1,5 +1,6 @@
 """One model's records, from an opened chunk to a batch."""
 
+from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,6 +41,8 @@ class Decoded:
     rejects: list[Reject] = field(default_factory=list)  # dropped
     bad_labels: list[Reject] = field(default_factory=list)  # kept, without their label
     skipped: list[Reject] = field(default_factory=list)  # JSON in a log that is no record, and so no drop
+    # Of the rejects that still name a segment: how many, by segment and reason.
+    segment_drops: Counter[tuple[str, str]] = field(default_factory=Counter)
     chances: Floats | None = None  # of late labels, if any is of the team's own random sample
 
 
@@ -226,5 +229,8 @@ def _without(decoded: Decoded, faults: Faults) -> Decoded:
         if decoded.chances is not None:
             decoded.chances = decoded.chances[kept]
         if decoded.segments:
-            decoded.segments = Segments(decoded.segments.names, decoded.segments.codes[kept])
+            names, codes = decoded.segments.names, decoded.segments.codes
+            named = zip(codes[list(faults)].tolist(), faults.values(), strict=True)
+            decoded.segment_drops.update((names[code], fault.reason) for code, fault in named)
+            decoded.segments = Segments(names, codes[kept])
     return decoded

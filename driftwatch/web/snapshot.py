@@ -34,6 +34,7 @@ class ModelView:
     quantifier: str
     fingerprint: str
     window: str
+    alert_on: Mapping[str, str] | None
     records: int
     dropped: Mapping[str, int]
     dropped_by_segment: Mapping[str, Mapping[str, int]]

@@ -83,7 +83,7 @@ class Status:
             stale_after=model.stale_after,
             catching_up=model.catching_up,
             blocked=blocked,
-            watched=self.config.models[stream.model].alert_on,
+            watched=model.alert_on,
         )
 
     def _why_blocked(self, model: str) -> Iterator[str]:

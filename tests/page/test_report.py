@@ -145,8 +145,8 @@ def test_what_was_not_judged_is_not_called_calm(page, tmp_path, rows, state, why
 
 
 def test_a_small_segment_that_lost_its_records_is_not_called_calm(page, tmp_path):
-    rows = records(ORDINARY, 200, region="big") + records(ORDINARY, region="small")[:250]
-    rows += [BROKEN | {"region": "small"}] * 4750 + [BROKEN | {"region": "lost"}] * 20
+    rows = records(ORDINARY, 20, region="big") + records(ORDINARY, region="small")[:25]
+    rows += [BROKEN | {"region": "small"}] * 475 + [BROKEN | {"region": "lost"}] * 20
     page.goto(replay(tmp_path, rows, "--segment-by", "region"))
     expect(page.locator("#headline h2")).to_have_text("default / small")
     expect(page.locator("#sentence")).to_contain_text("95% of its records were dropped")
