@@ -4,7 +4,7 @@ python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
 from benchmarks.sections import parser_of
-from benchmarks.trust import alerts, check, fit, natural, shift, streams
+from benchmarks.trust import alerts, check, cycle, fit, natural, rollout, shift, streams
 from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -18,6 +18,8 @@ SECTIONS = {
     "monitors": alerts.drift_monitors,
     "streams": natural.real_streams,
     "undated": natural.undated,
+    "cycle": cycle.fraud_cycle,
+    "rollout": rollout.rollout,
     "storm": natural.storm,
     "late": streams.natural_order,
     "fit": fit.constants,

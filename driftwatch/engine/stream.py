@@ -236,14 +236,15 @@ class Stream:
         memory.recent.has_been_accepted = True
         if memory.latest is None:
             return
-        report, move = memory.latest.report, after - before
+        report = memory.latest.report
+        memory.evidence.expect_more(after - before)
         expected = np.array(list(report.get("expected", report["baseline"]).values())) * after / before
         accepted = self.expectations.of(self.segment).state.accepted
         report = report | {"expected": self._named(expected / expected.sum())}
         report["accepted"] = accepted.describe() if accepted else None
         # An alert that a segment's part does not explain goes on.
         if is_own or not any(
-            alert.direction * (memory.evidence.level(k) - move[k]) > report["tolerance"][classes[k]]
+            alert.direction * memory.evidence.level(k) > report["tolerance"][classes[k]]
             for k, alert in memory.evidence.alerts.items()
         ):
             memory.evidence = replace(Evidence.fresh(len(classes)), swings=memory.evidence.swings)

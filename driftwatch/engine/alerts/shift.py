@@ -59,6 +59,11 @@ class Evidence(Struct):
         sums = self.of_alert(k)
         return sums[_DEPARTURE] / sums[_RECORDS]
 
+    def expect_more(self, move: Floats) -> None:
+        """Restate each alert's departure against expected shares that have moved."""
+        for k, alert in self.alerts.items():
+            self.recent[_DEPARTURE, : alert.windows, k] -= move[k] * self.recent[_RECORDS, : alert.windows, k]
+
     def of_alert(self, k: int) -> list[float]:
         return self.recent[:, : self.alerts[k].windows, k].sum(axis=1).tolist()
 

@@ -1,0 +1,117 @@
+"""A new normal, for a model or one segment."""
+
+import numpy as np
+import pytest
+
+from driftwatch import Monitor
+from tests.support.fraud import CLASSES, draw, named
+
+COUNTRIES = ["br", "de", "fr", "us"]
+USUAL = dict.fromkeys(COUNTRIES, 0.01)
+BRAZIL = USUAL | {"br": 0.1}
+
+
+def new_monitor(seed=0, own_baselines=True):
+    scores, labels = draw(0.01, 40_000, np.random.default_rng(seed))
+    segments = COUNTRIES * 10_000 if own_baselines else None
+    return Monitor(scores, named(labels), classes=CLASSES, segments=segments, window=2000)
+
+
+def feed(monitor, rng, shares, windows, mix=None):
+    """That many windows of each segment, if they are of one size."""
+    which = rng.choice(4, 8000 * windows, p=mix)
+    scores, _ = draw(np.array([shares[name] for name in COUNTRIES])[which], len(which), rng)
+    return monitor.update(scores, segments=np.array(COUNTRIES)[which])
+
+
+def latest(reports):
+    return {report["segment"]: report for report in reports}
+
+
+def alerting(reports):
+    return {report["segment"] for report in reports if report["shifted"]}
+
+
+@pytest.fixture(params=[True, False], ids=["own baselines", "the whole's baseline"])
+def risen(request):
+    monitor, rng = new_monitor(own_baselines=request.param), np.random.default_rng(1)
+    assert not alerting(feed(monitor, rng, USUAL, 6))
+    assert alerting(latest(feed(monitor, rng, BRAZIL, 5)).values()) == {"", "br"}
+    return monitor, rng
+
+
+def test_accepting_a_segment_moves_the_whole_by_its_part_and_no_other(risen):
+    monitor, rng = risen
+    own, whole = monitor.accept("br")
+    assert (own["segment"], whole["segment"]) == ("br", "")
+    assert own["expected"]["fraud"] == pytest.approx(0.1, abs=0.01)
+    reports = feed(monitor, rng, BRAZIL, 20)
+    assert not alerting(reports)
+    last = latest(reports)
+    assert last[""]["expected"]["fraud"] == pytest.approx(0.0325, abs=0.004)
+    assert last[""]["baseline"]["fraud"] == pytest.approx(0.01, abs=0.001)
+    assert last["de"]["expected"] == last["de"]["baseline"]
+    assert [name for name, report in last.items() if report["accepted"]] == ["br"]
+    # The country wakes up and is most of the traffic; then it sleeps.
+    assert not alerting(feed(monitor, rng, BRAZIL, 5, [0.7, 0.1, 0.1, 0.1]))
+    assert not alerting(feed(monitor, rng, BRAZIL, 5, [0, 0.3, 0.3, 0.4]))
+    assert alerting(feed(monitor, rng, BRAZIL | {"de": 0.08}, 3)) == {"", "de"}
+
+
+def test_accepting_the_model_takes_in_the_segments_that_moved(risen):
+    monitor, rng = risen
+    assert {"", "br"} <= {change["segment"] for change in monitor.accept()}
+    assert not alerting(feed(monitor, rng, BRAZIL, 20))
+    assert alerting(feed(monitor, rng, USUAL, 3)) == {"", "br"}
+
+
+@pytest.mark.parametrize("segment", ["br", ""])
+def test_it_survives_a_restart_and_can_be_undone(segment):
+    monitor, rng = new_monitor(), np.random.default_rng(1)
+    feed(monitor, rng, BRAZIL, 5)
+    monitor.accept(segment)
+    state, monitor = monitor.save(), new_monitor()
+    monitor.restore(state)
+    assert not alerting(feed(monitor, rng, BRAZIL, 3))
+    assert monitor.accept(segment, undo=True)
+    assert monitor.accept(segment, undo=True) == []
+    reports = feed(monitor, rng, BRAZIL, 2)
+    assert alerting(reports) == {"", "br"}
+    assert all(each["expected"] == each["baseline"] and not each["accepted"] for each in reports)
+
+
+def test_a_new_reference_is_a_new_normal():
+    monitor, rng = new_monitor(), np.random.default_rng(1)
+    feed(monitor, rng, BRAZIL, 3)
+    monitor.accept("br")
+    renewed = new_monitor(seed=5)
+    renewed.restore(monitor.save())
+    assert all(each["expected"] == each["baseline"] for each in feed(renewed, rng, USUAL, 2))
+
+
+def test_the_wholes_alert_goes_on_while_another_segment_carries_it():
+    monitor, rng, both = new_monitor(), np.random.default_rng(1), BRAZIL | {"us": 0.1}
+    feed(monitor, rng, USUAL, 3)
+    since = latest(feed(monitor, rng, both, 3))[""]["since"]
+    monitor.accept("br")
+    reports = feed(monitor, rng, both, 2)
+    assert alerting(reports) == {"", "us"}
+    assert all(each["since"] == since for each in reports if not each["segment"])
+    monitor.accept("us")
+    assert not alerting(feed(monitor, rng, both, 5))
+
+
+def test_it_needs_a_window_and_a_segment_that_exists():
+    monitor = new_monitor()
+    with pytest.raises(ValueError, match="no window"):
+        monitor.accept()
+    feed(monitor, np.random.default_rng(1), USUAL, 1)
+    with pytest.raises(ValueError, match="no segment 'BR'"):
+        monitor.accept("BR")
+
+
+@pytest.mark.parametrize(("quiet", "first_window"), [(0, True), (3, False)])
+def test_a_shift_says_since_when(quiet, first_window):
+    monitor, rng = new_monitor(), np.random.default_rng(1)
+    reports = feed(monitor, rng, USUAL, quiet) + feed(monitor, rng, dict.fromkeys(COUNTRIES, 0.04), 20)
+    assert latest(reports)[""]["since"] == {"window": 4 * quiet, "start": None, "first_window": first_window}
