@@ -4,6 +4,7 @@ WORKDIR /src
 COPY requirements.lock ./
 RUN /opt/driftwatch/bin/pip install --no-cache-dir -r requirements.lock
 COPY pyproject.toml README.md LICENSE ./
+COPY docs docs
 COPY driftwatch driftwatch
 RUN /opt/driftwatch/bin/pip install --no-cache-dir --no-deps .
 

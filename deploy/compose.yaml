@@ -5,7 +5,7 @@ services:
   driftwatch:
     build: ..
     # The feed stops in the storm of 8 March, so that the shift lasts long enough to become an alert.
-    command: [demo, --listen, "0.0.0.0:9788", --until, "2013-03-09T12:00:00Z"]
+    command: [demo, --listen, "0.0.0.0:9788", --public-url, "http://localhost:9788", --until, "2013-03-09T12:00:00Z"]
     ports: ["127.0.0.1:9788:9788"]
     read_only: true
     tmpfs: [/tmp]

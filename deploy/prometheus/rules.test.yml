@@ -11,9 +11,17 @@ tests:
     input_series:
       - {series: 'driftwatch_last_window_timestamp_seconds{model="flights"}', values: 0+60x20}
       - {series: 'driftwatch_window_records{model="flights"}', values: 1000x20}
+      - {series: 'driftwatch_windows_total{model="flights"}', values: 0+1x20}
+      - {series: 'driftwatch_windowed_records_total{model="flights"}', values: 0+1000x20}
+      - {series: 'driftwatch_records_total{model="flights"}', values: 0+1000x20}
+      - {series: 'driftwatch_page_info{url="https://dw.example.com"}', values: 1x20}
+      - {series: 'driftwatch_shift_start_timestamp_seconds{model="flights"}', values: _x5 240x15}
+      - {series: 'driftwatch_prevalence_ratio{model="flights", class="very_late"}', values: 0.07x4 0.4912x15}
+      - {series: 'driftwatch_prevalence_lower_ratio{model="flights", class="very_late"}', values: 0.05x4 0.44x15}
+      - {series: 'driftwatch_prevalence_upper_ratio{model="flights", class="very_late"}', values: 0.09x4 0.54x15}
       - {series: 'driftwatch_shift_detected{model="flights", class="very_late"}', values: 0x4 1x15}
       - {series: 'driftwatch_evidence_prevalence_ratio{model="flights", class="very_late"}', values: 0.07x4 0.4912x15}
-      - {series: 'driftwatch_baseline_prevalence_ratio{model="flights", class="very_late"}', values: 0.07x20}
+      - {series: 'driftwatch_expected_prevalence_ratio{model="flights", class="very_late"}', values: 0.07x20}
       - {series: 'driftwatch_tolerance_ratio{model="flights", class="very_late"}', values: 0.02x20}
     alert_rule_test:
       - {eval_time: 14m, alertname: DriftwatchShareShifted}
@@ -22,11 +30,14 @@ tests:
         exp_alerts:
           - exp_labels: {model: flights, severity: critical}
             exp_annotations:
-              summary: "flights: very_late is at 49.1%, baseline 7%."
+              summary: >-
+                flights: very_late is at 49.1% (44 to 54), expected 7%, since 1 January 00:04 UTC.
+                About 25k more cases of very_late an hour.
               description: >-
-                The estimated true share is further from the baseline than the tolerance, and than chance explains.
-                Shares are over the windows that the alert rests on.
-              runbook_url: docs/runbook.md#share-shifted
+                The estimated true share is further from what is expected than the tolerance, and than chance explains.
+                If this is the new normal, run driftwatch accept.
+              page_url: https://dw.example.com/#model=flights
+              runbook_url: https://dw.example.com/docs/runbook.md#share-shifted
 
   - name: misfit in the whole and its segment is one warning
     interval: 1m
@@ -46,6 +57,7 @@ tests:
             exp_annotations:
               summary: "m: the estimate is unreliable. The predictions fit no mix of the reference's classes."
               description: The model or its inputs have changed since the reference was made.
+              page_url: ""
               runbook_url: docs/runbook.md#estimate-unreliable
 
   - name: a model that never closes a window goes stale, even across a restart
@@ -64,6 +76,7 @@ tests:
             exp_annotations:
               summary: "m: no window has closed for 1h 13m 0s."
               description: No usable records are arriving, so a shift would go unseen.
+              page_url: ""
               runbook_url: docs/runbook.md#estimate-stale
 
   - name: a source that is down pages once, and not again as stale or behind
@@ -92,6 +105,9 @@ tests:
   - name: a growing backlog pages; a shrinking one only warns, after an hour
     interval: 1m
     input_series:
+      - {series: 'driftwatch_page_info{job="growing", url="http://a"}', values: 1x70}
+      - {series: 'driftwatch_page_info{job="shrinking", url="http://b"}', values: 1x70}
+      - {series: 'driftwatch_records_total{model="m", job="shrinking"}', values: 0+1000x70}
       - {series: 'driftwatch_source_behind{source="s", job="growing"}', values: 1x70}
       - {series: 'driftwatch_source_lag_records{source="s", job="growing"}', values: 10000+1000x70}
       - {series: 'driftwatch_catching_up{model="m", job="growing"}', values: 1x70}
@@ -107,12 +123,13 @@ tests:
             exp_annotations:
               summary: Source s is 70k records behind and not catching up.
               description: Shift alerts are held back until the backlog is read.
-              runbook_url: docs/runbook.md#falling-behind
+              runbook_url: http://a/docs/runbook.md#falling-behind
           - exp_labels: {model: m, job: shrinking, severity: warning}
             exp_annotations:
               summary: "m: still catching up on old records after an hour."
               description: Shift alerts are held back while there is a backlog, or records are older than max_event_age.
-              runbook_url: docs/runbook.md#falling-behind
+              page_url: http://b/#model=m
+              runbook_url: http://b/docs/runbook.md#falling-behind
 
   - name: dropped records count when they are many, and a fault
     interval: 1m
@@ -134,12 +151,34 @@ tests:
             exp_annotations:
               summary: "half: 50% of records were dropped in the last 30 minutes, most as invalid."
               description: &biased The estimate covers only the records that remain, and may be biased.
+              page_url: ""
               runbook_url: docs/runbook.md#records-dropped
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Before routing to a model: 25% of records were dropped in the last 30 minutes, most as garbage."
               description: *biased
+              page_url: ""
               runbook_url: docs/runbook.md#records-dropped
+
+  - name: much lateness is a ticket, and a little is not
+    interval: 1m
+    input_series:
+      - {series: 'driftwatch_records_total{model="much"}', values: 0+1000x40}
+      - {series: 'driftwatch_late_records_total{model="much"}', values: 0+200x40}
+      - {series: 'driftwatch_records_total{model="little"}', values: 0+1000x40}
+      - {series: 'driftwatch_late_records_total{model="little"}', values: 0+20x40}
+      - {series: 'driftwatch_records_total{model="quiet"}', values: 0x20 3x20}
+      - {series: 'driftwatch_late_records_total{model="quiet"}', values: 0x20 3x20}
+    alert_rule_test:
+      - eval_time: 40m
+        alertname: DriftwatchRecordsLate
+        exp_alerts:
+          - exp_labels: {model: much, severity: warning}
+            exp_annotations:
+              summary: "much: 20% of the last 30 minutes' records came after their window had closed."
+              description: They are reported apart and are not judged, so a shift in them would go unseen.
+              page_url: ""
+              runbook_url: docs/runbook.md#records-late
 
   - name: records lost to retention
     interval: 1m
@@ -160,6 +199,7 @@ tests:
   - name: failing checkpoints and a refused config
     interval: 1m
     input_series:
+      - {series: 'driftwatch_page_info{job="j", instance="a", url="http://a"}', values: 1x10}
       - {series: 'driftwatch_last_checkpoint_successful{job="j", instance="a"}', values: 0x10}
       - {series: 'driftwatch_last_checkpoint_successful{job="j", instance="b"}', values: 1x10}
       - {series: 'driftwatch_config_last_reload_successful{job="j", instance="a"}', values: 0x10}
@@ -172,7 +212,7 @@ tests:
             exp_annotations:
               summary: State cannot be saved by 1 of the daemons of job j.
               description: A restart would go back to the last saved state.
-              runbook_url: docs/runbook.md#checkpoint-failing
+              runbook_url: http://a/docs/runbook.md#checkpoint-failing
       - eval_time: 10m
         alertname: DriftwatchReloadFailed
         exp_alerts:
@@ -180,7 +220,7 @@ tests:
             exp_annotations:
               summary: The new config was refused by 2 of the daemons of job j.
               description: The old config is still running, but a restart would fail.
-              runbook_url: docs/runbook.md#reload-failed
+              runbook_url: http://a/docs/runbook.md#reload-failed
 
   - name: a daemon that is down or in a crash loop pages; a restart, or another job, does not
     interval: 15s
@@ -197,12 +237,14 @@ tests:
           - exp_labels: {job: ml, severity: critical}
             exp_annotations:
               summary: Prometheus cannot scrape 1 of the daemons of job ml.
-              description: A shift would go unseen.
+              description: &down >-
+                A shift would go unseen. Read the daemon's log, where exit code 2 is a bad config or input; then
+                Prometheus's targets page. On the same state directory it continues where it stopped.
               runbook_url: docs/runbook.md#daemon-down
           - exp_labels: {job: driftwatch, severity: critical}
             exp_annotations:
               summary: Prometheus cannot scrape 1 of the daemons of job driftwatch.
-              description: A shift would go unseen.
+              description: *down
               runbook_url: docs/runbook.md#daemon-down
 
   - name: no target at all
@@ -216,5 +258,5 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Prometheus has no driftwatch target.
-              description: A shift would go unseen.
+              description: *down
               runbook_url: docs/runbook.md#daemon-down

@@ -54,7 +54,12 @@ def main(options: Namespace) -> int:
     model = {"reference": DATA / "reference.parquet", "max_event_age": "9999w"}
     source = {"url": str(DATA / "stream.parquet")}
     config = config_from(
-        {"listen": options.listen, "models": {"flights": model}, "sources": {"flights": source}}
+        {
+            "listen": options.listen,
+            "public_url": options.public_url,
+            "models": {"flights": model},
+            "sources": {"flights": source},
+        }
     )
     start_logging(structured=True)
     with tempfile.TemporaryDirectory(prefix="driftwatch-demo-") as state_dir:

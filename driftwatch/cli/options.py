@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic import ValidationError
 
-from driftwatch.config.daemon import DEFAULT_LISTEN
+from driftwatch.config.daemon import DEFAULT_LISTEN, Config
 from driftwatch.config.flags import REPEATABLE, flag
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.settings import Settings, explain
@@ -100,11 +100,13 @@ def parser() -> ArgumentParser:
         )
 
     places = "A file, a folder, a glob, s3://BUCKET/PREFIX, or -."
+    public_url = Config.model_fields["public_url"].description
     listen = f"The address to serve on. Default: {DEFAULT_LISTEN}."
     model = "The model's name. Records that name another are skipped. Default: all records are one model's."
 
     demo = command("demo", "Run the daemon on the bundled flights predictions.", "[options]")
     demo.add_argument("--listen", metavar="ADDR", help=listen)
+    demo.add_argument("--public-url", metavar="URL", help=public_url)
     demo.add_argument("--pace", type=float, default=500, metavar="N", help="Records a second. Default: 500.")
     demo.add_argument(
         "--until", metavar="TIME", help="Stop feeding here, so that the alert of that moment stays on."
@@ -203,6 +205,7 @@ def parser() -> ArgumentParser:
     )
     run.add_argument("--dry-run", action="store_true", help="Check the settings and references, and exit.")
     run.add_argument("--listen", metavar="ADDR", help=listen)
+    run.add_argument("--public-url", metavar="URL", help=public_url)
     run.add_argument(
         "--state-dir", type=Path, metavar="DIR", help="Default: a folder in your state directory."
     )

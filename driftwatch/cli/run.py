@@ -74,7 +74,11 @@ def config_from(settings: dict[str, Any]) -> Config:
 
 
 def _config_reader(options: Namespace) -> Callable[[], Config]:
-    shared = {"listen": options.listen, "state_dir": options.state_dir and options.state_dir.absolute()}
+    shared = {
+        "listen": options.listen,
+        "public_url": options.public_url,
+        "state_dir": options.state_dir and options.state_dir.absolute(),
+    }
     if options.config:
         for key in [*model_settings(options), *(key for key in _WITHOUT_CONFIG if getattr(options, key))]:
             raise InputError(f"with --config, {key} belongs in {options.config}")

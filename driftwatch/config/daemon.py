@@ -43,6 +43,9 @@ class HttpConfig(Section):
 
 class Config(Section):
     listen: str = Field(DEFAULT_LISTEN, description="The address to serve on, as HOST:PORT.")
+    public_url: str | None = Field(
+        None, description="Where browsers reach the page, for links in alerts. Default: where it is scraped."
+    )
     state_dir: LocalPath | None = Field(
         None, description="Where state is kept. Default: a folder under the user's state directory."
     )
@@ -57,6 +60,15 @@ class Config(Section):
         if not re.fullmatch(r"(.*:)?\d{1,5}", listen) or int(listen.rpartition(":")[2]) > 65535:
             raise ValueError(f"{quoted(listen)} is not HOST:PORT, such as {DEFAULT_LISTEN}")
         return listen
+
+    @field_validator("public_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://[^\s/@#?<>|]+[^\s#?<>|]*", url):
+            raise ValueError(
+                "give an address such as https://driftwatch.example.com, with no password or query"
+            )
+        return url and url.rstrip("/")
 
     @field_validator("sources")
     @classmethod

@@ -1,6 +1,6 @@
 """What an endpoint knows of the daemon."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Set
 from typing import Protocol
 
 from aiohttp import web
@@ -21,6 +21,7 @@ class Backend(Protocol):
     config: Config
     snapshot: Snapshot
     recent_drops: Mapping[Key, Tally]
+    quiet_segments: Set[Key]
     heartbeat: float  # when the main loop last came round, by the monotonic clock
     submit: Callable[[Post | Accept], None]
     read_reports: ReadReports

@@ -4,7 +4,7 @@ The samples are written here, not by prometheus-client: with a thousand streams 
 second, since it sorts and escapes every label of every sample anew.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import lru_cache
 from itertools import accumulate
 
@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from driftwatch.engine.labels.problems import DETAILS
 from driftwatch.engine.report import Report, distance, has_estimate
 from driftwatch.version import __version__
+from driftwatch.web.drop_watch import Key
 from driftwatch.web.snapshot import DURATION_BUCKETS, ModelView, Snapshot, StreamView
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -121,18 +122,18 @@ def _family(name: str, meaning: str, samples: Samples) -> str:
     return f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n{''.join(lines)}"
 
 
-def exposition(snapshot: Snapshot) -> bytes:
+def exposition(snapshot: Snapshot, quiet: Set[Key], url: str) -> bytes:
     families = [
-        *_of_streams(snapshot),
+        *_of_streams(snapshot, quiet),
         *_of_models(snapshot),
         *_of_versions(snapshot),
         *_of_sources(snapshot),
-        *_of_daemon(snapshot),
+        *_of_daemon(snapshot, url),
     ]
     return "".join(families).encode(errors="replace") + generate_latest(_process)
 
 
-def _of_streams(snapshot: Snapshot) -> Iterator[str]:
+def _of_streams(snapshot: Snapshot, quiet: Set[Key]) -> Iterator[str]:
     streams = [
         (f"{_label('model', each.model)},{_label('segment', each.segment)}", each)
         for each in snapshot.streams
@@ -159,6 +160,11 @@ def _of_streams(snapshot: Snapshot) -> Iterator[str]:
         "last_window_timestamp_seconds",
         "When the last window closed, by the wall clock.",
         plain(lambda each: each.closed_at if each.report else None),
+    )
+    yield _family(
+        "segment_quiet",
+        "1 while the segment's records have stopped, and the model's go on.",
+        plain(lambda each: int((each.model, each.segment) in quiet) if each.segment else None),
     )
     yield _family("windows_total", "Windows closed.", plain(lambda each: each.windows))
     yield _family(
@@ -303,7 +309,8 @@ def _of_sources(snapshot: Snapshot) -> Iterator[str]:
     )
 
 
-def _of_daemon(snapshot: Snapshot) -> Iterator[str]:
+def _of_daemon(snapshot: Snapshot, url: str) -> Iterator[str]:
+    yield _family("page_info", "Where the page is, for links in alerts.", [(_label("url", url), 1)])
     yield _family("build_info", "The version of driftwatch.", [(_label("version", __version__), 1)])
     for name, what, outcome in (
         ("last_checkpoint", "saving of state", snapshot.checkpoint),

@@ -16,7 +16,10 @@ _MOST_REPORTS = 50_000
 
 @routes.get("/metrics")
 async def get_metrics(request: web.Request) -> web.StreamResponse:
-    return await streamed(request, [metrics.exposition(request.app[BACKEND].snapshot)], metrics.CONTENT_TYPE)
+    backend = request.app[BACKEND]
+    url = backend.config.public_url or f"{request.scheme}://{request.host}"
+    text = metrics.exposition(backend.snapshot, backend.quiet_segments, url)
+    return await streamed(request, [text], metrics.CONTENT_TYPE)
 
 
 @routes.get("/healthz")

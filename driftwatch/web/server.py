@@ -13,18 +13,20 @@ from aiohttp import web
 
 from driftwatch.config.daemon import Config, HttpConfig
 from driftwatch.errors import InputError
-from driftwatch.web import accept_api, audit_api, page_api, post_api, read_api
+from driftwatch.web import accept_api, audit_api, manual, page_api, post_api, read_api
 from driftwatch.web.access import refuse_foreign_host
 from driftwatch.web.backend import BACKEND, Handler, ReadReports
 from driftwatch.web.connections import Connections, note_progress
 from driftwatch.web.drop_watch import DropWatch
 from driftwatch.web.histories import Histories
 from driftwatch.web.posts import Accept, Post
+from driftwatch.web.quiet_watch import QuietWatch
 from driftwatch.web.snapshot import Snapshot
 from driftwatch.web.uploads import Uploads
 
 _ROUTES = [
     audit_api.routes,
+    manual.routes,
     page_api.routes,
     accept_api.routes,
     post_api.routes,
@@ -65,7 +67,7 @@ class Server:
         self.config, self.submit, self.read_reports = config, submit, read_reports
         self.heartbeat = time.monotonic()
         self.connections = Connections()
-        self._drop_watch = DropWatch()
+        self._drop_watch, self._quiet_watch = DropWatch(), QuietWatch()
         self.tls = tls_context(config.http)
         host, port = config.address
         try:
@@ -89,6 +91,7 @@ class Server:
 
     def publish(self, snapshot: Snapshot) -> None:
         self.recent_drops = self._drop_watch.update(snapshot)
+        self.quiet_segments = self._quiet_watch.update(snapshot)
         self.snapshot = snapshot
 
     def start(self) -> None:

@@ -8,5 +8,5 @@ from tests.support.daemon import Daemon
 
 def stormy_demo():
     command = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["driftwatch"]["command"]
-    listen = command.index("--listen")
-    return Daemon(*command[:listen], *command[listen + 2 :], "--pace", "20000")
+    assert command[1:4:2] == ["--listen", "--public-url"]
+    return Daemon(command[0], *command[5:], "--pace", "20000")

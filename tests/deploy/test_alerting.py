@@ -2,56 +2,18 @@
 
 import json
 import re
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
 from tests.deploy.demo import stormy_demo
+from tests.deploy.stack import impatient_rules, routing_to, webhook
 from tests.deploy.tools import DEPLOY
 from tests.support.prometheus import RULE_FILES, Alertmanager, Prometheus
 from tests.support.servers import wait_for
 
 DASHBOARD = json.loads((DEPLOY / "grafana" / "dashboards" / "driftwatch.json").read_text())
 VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
-
-
-@contextmanager
-def webhook():
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", received
-        finally:
-            server.shutdown()
-
-
-def impatient_rules(folder):
-    """The shipped rules, with the wait adjusted as the docs say."""
-    for path in RULE_FILES:
-        (folder / path.name).write_text(
-            path.read_text().replace("&shift_must_last 10m", "&shift_must_last 2s")
-        )
-    return sorted(folder.iterdir())
-
-
-def routing_to(url):
-    config = yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())
-    config["route"]["group_wait"] = "1s"
-    for receiver in config["receivers"]:
-        receiver["webhook_configs"] = [{"url": url}]
-    return config
 
 
 @pytest.fixture(scope="module")
@@ -67,20 +29,21 @@ def stack(tmp_path_factory):
         yield SimpleNamespace(demo=demo, prometheus=prometheus, notifications=notifications)
 
 
-def test_the_storm_pages_once_with_class_share_and_baseline(stack):
+def test_the_storm_pages_once_with_the_class_its_share_and_links(stack):
     (notification,) = stack.notifications
     (alert,) = notification["alerts"]
     assert notification["receiver"] == "page"
     assert (alert["labels"]["alertname"], alert["labels"]["model"]) == ("DriftwatchShareShifted", "flights")
 
     report = [report for report in stack.demo.reports() if not report["segment"]][-1]
-    share, baseline = report["evidence"]["very_late"]["share"], report["baseline"]["very_late"]
+    figures = [report[field]["very_late"] for field in ("prevalence", "lower", "upper", "expected")]
     summary = alert["annotations"]["summary"]
-    said = re.match(r"flights: very_late is at ([\d.]+)%, baseline ([\d.]+)%", summary)
-    assert share > 0.4
-    assert [float(figure) / 100 for figure in said.groups()] == pytest.approx([share, baseline], abs=0.001)
-    assert ("The estimate is unreliable" in summary) == report["misfit"]
-    assert alert["annotations"]["runbook_url"].endswith("#share-shifted")
+    said = re.match(r"flights: very_late is at (\S+)% \((\S+) to (\S+)\), expected (\S+)%", summary)
+    assert figures[0] > 0.3
+    assert [float(figure) / 100 for figure in said.groups()] == pytest.approx(figures, abs=0.001)
+    assert "on_time" not in summary
+    assert alert["annotations"]["page_url"] == f"{stack.demo.url}/#model=flights"
+    assert alert["annotations"]["runbook_url"] == f"{stack.demo.url}/docs/runbook.md#share-shifted"
 
 
 def test_every_rule_evaluates_and_no_fault_is_pending(stack):
@@ -92,7 +55,7 @@ def test_every_rule_evaluates_and_no_fault_is_pending(stack):
 
 def test_the_daemon_exports_every_metric_that_a_rule_reads(stack):
     read = {name for path in RULE_FILES for name in re.findall(r"driftwatch_\w+", path.read_text())}
-    assert read - set(stack.prometheus.api("label/__name__/values")) == set()
+    assert read - set(re.findall(r"# TYPE (\w+)", stack.demo.metrics().text)) == set()
 
 
 def interpolate(expr, chosen):

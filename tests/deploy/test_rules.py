@@ -2,11 +2,13 @@
 
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 import yaml
 
 from tests.deploy.tools import DEPLOY, run
+from tests.support.model import MARCH
 from tests.support.prometheus import RULE_FILES
 from tests.support.servers import ROOT
 
@@ -44,9 +46,11 @@ def worker(
     last_record=MINUTES,
     stale_after=3600,
     classes=("late", "ok"),
+    expected=(BASELINE, 1 - BASELINE),
+    also=None,
     **labels,
 ):
-    """One stream of two classes, fed `rate` records a minute in windows of 1,000."""
+    """One stream, fed `rate` records a minute in windows of 1,000. `share` is one class's or all."""
     stream = {"job": "driftwatch", "instance": instance, "model": "m", **labels}
 
     def records(minute):
@@ -58,17 +62,22 @@ def worker(
         "windowed_records_total": lambda minute: records(minute) // 1000 * 1000,
         "last_window_timestamp_seconds": lambda minute: 60 * (records(minute) // 1000 * 1000 / rate - 100),
         "misfit_detected": misfit,
+        **(also or {}),
     }
     if "segment" not in labels:
         metrics |= {"records_total": records, "catching_up": catching_up, "stale_after_seconds": stale_after}
     rows = [(metric, stream, value) for metric, value in metrics.items()]
-    for name, level, baseline in zip(classes, (share, 1 - share), (BASELINE, 1 - BASELINE), strict=True):
+    if "segment" not in labels:
+        daemon = {name: text for name, text in stream.items() if name != "model"}
+        rows.append(("page_info", daemon | {"url": f"http://{instance}"}, 1))
+    shares = share if isinstance(share, tuple) else (share, 1 - share)
+    for name, level, usual in zip(classes, shares, expected, strict=True):
         of_class = {
             "prevalence_ratio": level,
             "evidence_prevalence_ratio": level,
             "prevalence_lower_ratio": level - MARGIN,
             "prevalence_upper_ratio": level + MARGIN,
-            "baseline_prevalence_ratio": baseline,
+            "expected_prevalence_ratio": usual,
             "tolerance_ratio": TOLERANCE,
             "shift_detected": shifted,
         }
@@ -95,13 +104,19 @@ def merged_share(minute, expected):
     return equals(minute, 'sum(round(100 * driftwatch:prevalence:ratio{class="late"}))', expected)
 
 
-def says(summary, alert="DriftwatchShareShifted", **labels):
-    rule = ALERTS[alert]
+def section_of(rule):
+    return rule["annotations"]["runbook_url"].rpartition("}}")[2]
+
+
+def says(summary, alert="DriftwatchShareShifted", minute=20, **labels):
+    rule, labels = ALERTS[alert], {"model": "m", **labels}
+    stream = urlencode({name: labels[name] for name in ("model", "segment") if name in labels})
+    links = {"page_url": f"http://a/#{stream}", "runbook_url": f"http://a/docs/runbook.md{section_of(rule)}"}
     expected = {
-        "exp_labels": {"job": "driftwatch", "model": "m", **rule["labels"], **labels},
-        "exp_annotations": rule["annotations"] | {"summary": summary},
+        "exp_labels": {"job": "driftwatch", **rule["labels"], **labels},
+        "exp_annotations": rule["annotations"] | links | {"summary": summary},
     }
-    return "alert_rule_test", {"eval_time": "20m", "alertname": alert, "exp_alerts": [expected]}
+    return "alert_rule_test", {"eval_time": f"{minute}m", "alertname": alert, "exp_alerts": [expected]}
 
 
 @pytest.fixture
@@ -121,7 +136,7 @@ def check(tmp_path):
 
 
 STORM = {"share": 0.4, "shifted": True}
-STORM_TEXT = "late is at 40%, baseline 10%; ok is at 60%, baseline 90%."
+STORM_TEXT = "late is at 40% (37 to 43), expected 10%. About 180k more cases of late an hour."
 FROM_MINUTE_10 = MINUTES - 10 + 1
 
 
@@ -131,14 +146,113 @@ def test_the_shipped_cases_pass():
 
 def test_every_alert_links_to_a_section_of_the_runbook():
     headings = re.findall(r"^## (.+)", (ROOT / "docs" / "runbook.md").read_text(), re.MULTILINE)
-    sections = {"docs/runbook.md#" + heading.lower().replace(" ", "-") for heading in headings}
-    assert {rule["annotations"]["runbook_url"] for rule in ALERTS.values()} <= sections
+    sections = {"#" + heading.lower().replace(" ", "-") for heading in headings}
+    assert set(map(section_of, ALERTS.values())) <= sections
 
 
 def test_one_event_over_classes_workers_and_segments_is_one_alert(check):
-    streams = [worker(name, **STORM, **part) for name in "abc" for part in ({}, {"segment": "eu"})]
-    inputs = [row for stream in streams for row in stream]
-    check(inputs, minutes_firing(FROM_MINUTE_10), says(f"m: {STORM_TEXT}"))
+    rates = {"a": 5000, "b": 3000, "c": 2000}
+    streams = [
+        worker(name, **STORM, rate=rates[name], **part) for name in rates for part in ({}, {"segment": "eu"})
+    ]
+    inputs = [
+        row
+        for stream in streams
+        for row in stream
+        if "page_info" not in row["series"] or '"a"' in row["series"]
+    ]
+    check(inputs, minutes_firing(FROM_MINUTE_10), says(f"m: {STORM_TEXT} Carried by eu (40%, expected 10%)."))
+
+
+def test_the_page_says_since_when_and_which_segments_carry_it(check):
+    since = {"shift_start_timestamp_seconds": MARCH + 9600, "shift_from_first_window": 1}
+    rising = {"br": (0.6, 1000), "de": (0.5, 3000), "fr": (0.3, 1000), "it": (0.2, 1000)}
+    inputs = (
+        worker(**STORM, also=since)
+        + worker(segment="steady")
+        + worker(segment="down", share=0.04, shifted=True)
+    )
+    for name, (share, rate) in rising.items():
+        inputs += worker(segment=name, share=share, rate=rate, shifted=True)
+    text = (
+        "m: late is at 40% (37 to 43), expected 10%, since 1 March 02:40 UTC. About 180k more cases of late "
+        "an hour. Carried by de (50%, expected 10%), br (60%, expected 10%), fr (30%, expected 10%) and 1 "
+        "more. It has been so from the first window, so suspect the reference."
+    )
+    check(inputs, says(text))
+
+
+@pytest.mark.parametrize(
+    ("shares", "text"),
+    [
+        ((0.05, 0.285, 0.665), "a is at 5% (2 to 8), expected 10%. About 30k fewer cases of a an hour."),
+        (
+            (0.4, 0.0625, 0.5375),
+            "a is at 40% (37 to 43), expected 10%; b is at 6.25% (3.25 to 9.25), expected 27%. "
+            "About 180k more cases of a an hour.",
+        ),
+        (
+            (0.12, 0.264, 0.616),
+            "a is at 12% (9 to 15) in the last window and 12% over several, expected 10%. "
+            "About 12k more cases of a an hour.",
+        ),
+    ],
+    ids=["the rare class falls", "one moves for its own reasons", "the last window looks ordinary"],
+)
+def test_classes_that_only_give_way_are_not_named(check, shares, text):
+    check(worker(share=shares, shifted=True, classes="abc", expected=(0.1, 0.27, 0.63)), says(f"m: {text}"))
+
+
+def version(name, part, share=None):
+    labels = {"job": "driftwatch", "instance": "a", "model": "m", "version": name}
+    rows = [series("version_share_ratio", labels, part), series("version_known", labels, share is not None)]
+    return rows + (
+        [] if share is None else [series("version_prevalence_ratio", labels | {"class": "late"}, share)]
+    )
+
+
+@pytest.mark.parametrize(("old", "new", "named"), [(0.1, 0.7, True), (0.4, 0.4, False)])
+def test_a_version_is_named_only_if_it_alone_shows_the_shift(check, old, new, named):
+    inputs = worker(**STORM) + version("v1", 0.5, old) + version("v2", 0.5, new)
+    check(inputs, says(f"m: {STORM_TEXT}" + " It comes from version v2, at 70%." * named))
+
+
+def test_a_version_with_no_reference_is_a_ticket_until_it_is_rolled_back(check):
+    canary = version("v2", lambda minute: 0.1 * (minute < 30)) + version(
+        "brief", lambda minute: 0.1 * (minute < 9)
+    )
+    check(
+        worker() + canary,
+        says("m: version v2 has no reference.", "DriftwatchVersionUnknown", version="v2"),
+        minutes_firing(30 - 10 + 5),
+    )
+
+
+def test_other_tickets(check):
+    model = {"job": "driftwatch", "instance": "a", "model": "m"}
+    check(
+        [
+            *worker(also={"window_blind": 1}),
+            series("too_wild", model | {"class": "late"}, 1),
+            series("labels_problem", model | {"reason": "unmatched"}, 1),
+        ],
+        says(
+            "m is not being judged: most of its records are of a version with no reference.",
+            "DriftwatchModelBlind",
+        ),
+        says("m: 1 of its classes swing too wildly to watch.", "DriftwatchTooWild", 60),
+        says(
+            "m: its labels cannot be used as they come (unmatched).",
+            "DriftwatchLabelsUnusable",
+            60,
+            reason="unmatched",
+        ),
+    )
+
+
+def test_a_segment_that_has_gone_quiet_raises_nothing(check):
+    gone = {"last_record": 3, "also": {"segment_quiet": lambda minute: minute > 3}}
+    check(worker() + worker(segment="canary", **STORM, misfit=True, **gone), minutes_firing(0))
 
 
 def test_a_segment_that_shifts_alone_warns_though_the_whole_flickers(check):
@@ -216,7 +330,7 @@ def test_a_worker_that_leaves_or_idles_loses_its_weight(check):
 
 
 def test_deployments_are_not_merged(check):
-    inputs = worker("a", **STORM, namespace="live") + worker("b", rate=90_000, namespace="staging")
+    inputs = worker("a", **STORM, namespace="live") + worker("a", rate=90_000, namespace="staging")
     check(inputs, says(f"m: {STORM_TEXT}", namespace="live"))
 
 

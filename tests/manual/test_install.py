@@ -19,6 +19,7 @@ def test_the_installed_demo_alerts_within_30_seconds(origin, tmp_path):
         missing("uv")
     source = tmp_path / "source"
     shutil.copytree(ROOT / "driftwatch", source / "driftwatch", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "docs", source / "docs")
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
 
@@ -44,5 +45,6 @@ def test_the_installed_demo_alerts_within_30_seconds(origin, tmp_path):
             [require("promtool"), "check", "metrics"], input=demo.metrics().text, text=True, check=True
         )
         assert demo.get("/static/vendor/uplot/LICENSE")[0] == 200
+        assert 'id="share-shifted"' in demo.get("/docs/runbook.md")[1]
         assert demo.url in demo.log
         assert demo.stop() == 0

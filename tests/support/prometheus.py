@@ -72,9 +72,9 @@ class Prometheus(_Server):
     Prometheus takes about five seconds to pick up its targets, so wrap the first query in `wait_for`.
     """
 
-    def __init__(self, targets, rule_files=RULE_FILES, alertmanager=None):
+    def __init__(self, targets, rule_files=RULE_FILES, alertmanager=None, interval="1s"):
         config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": interval, "evaluation_interval": interval},
             "rule_files": [str(path) for path in rule_files],
             "scrape_configs": [{"job_name": "driftwatch", "static_configs": [{"targets": list(targets)}]}],
         }

@@ -52,5 +52,5 @@ prometheusRule:
   labels: {}
   # How long a shift must last before it is an alert.
   shiftFor: 10m
-  # Where your team reads docs/runbook.md.
-  runbookUrl: docs/runbook.md
+  # Your own copy of docs/runbook.md. Default: the one that the daemon serves, at config.public_url.
+  runbookUrl: ""

@@ -51,17 +51,46 @@ groups:
         expr: |
           sum without (instance, pod) (
             driftwatch_baseline_prevalence_ratio * ignoring (class) group_left driftwatch:worker_weight:ratio)
+      # A worker that has yet to be upgraded compares with its baseline, and must still alert.
+      - record: driftwatch:expected_prevalence:ratio
+        expr: |
+          sum without (instance, pod) (
+            (driftwatch_expected_prevalence_ratio or driftwatch_baseline_prevalence_ratio)
+              * ignoring (class) group_left driftwatch:worker_weight:ratio)
+      - record: driftwatch:quantified_prevalence:ratio
+        expr: |
+          sum without (instance, pod) (
+            driftwatch_quantified_prevalence_ratio * ignoring (class) group_left driftwatch:worker_weight:ratio)
       - record: driftwatch:tolerance:ratio
         expr: |
           sum without (instance, pod) (
             driftwatch_tolerance_ratio * ignoring (class) group_left driftwatch:worker_weight:ratio)
+
+      # Not every worker has audit labels, or records of every version.
+      - record: driftwatch:audited_prevalence:ratio
+        expr: |
+          sum without (instance, pod) (
+            driftwatch_audited_prevalence_ratio * ignoring (class) group_left driftwatch:worker_weight:ratio)
+          / sum without (instance, pod) (
+            driftwatch_audited_prevalence_ratio ^ 0 * ignoring (class) group_left driftwatch:worker_weight:ratio)
+      - record: driftwatch:worker_version_weight:ratio
+        expr: driftwatch_version_share_ratio * ignoring (version) group_left driftwatch:worker_weight:ratio > 0
+      - record: driftwatch:version_share:ratio
+        expr: sum without (instance, pod) (driftwatch:worker_version_weight:ratio)
+      - record: driftwatch:version_prevalence:ratio
+        expr: |
+          sum without (instance, pod) (
+            driftwatch_version_prevalence_ratio * ignoring (class) group_left driftwatch:worker_version_weight:ratio)
+          / ignoring (class) group_left driftwatch:version_share:ratio
 
       # The part of the traffic whose workers see the class up, less the part that sees it down.
       - record: driftwatch:shift_votes:ratio
         expr: |
           sum without (instance, pod) (
             driftwatch_shift_detected
-              * sgn(driftwatch_evidence_prevalence_ratio - driftwatch_baseline_prevalence_ratio)
+              * sgn(
+                driftwatch_evidence_prevalence_ratio
+                  - (driftwatch_expected_prevalence_ratio or driftwatch_baseline_prevalence_ratio))
               * ignoring (class) group_left driftwatch:worker_weight:ratio)
 
       # "Any worker" would raise more false alarms with every worker added; a majority raises fewer. A
@@ -72,10 +101,10 @@ groups:
             abs(driftwatch:shift_votes:ratio) > 0.5
             or
             driftwatch:shift_votes:ratio > 0
-              and driftwatch:prevalence_lower:ratio - driftwatch:baseline_prevalence:ratio > driftwatch:tolerance:ratio
+              and driftwatch:prevalence_lower:ratio - driftwatch:expected_prevalence:ratio > driftwatch:tolerance:ratio
             or
             driftwatch:shift_votes:ratio < 0
-              and driftwatch:baseline_prevalence:ratio - driftwatch:prevalence_upper:ratio > driftwatch:tolerance:ratio
+              and driftwatch:expected_prevalence:ratio - driftwatch:prevalence_upper:ratio > driftwatch:tolerance:ratio
           )
           or 0 * abs(driftwatch:shift_votes:ratio)
 
@@ -104,8 +133,22 @@ groups:
           time() - driftwatch:waiting_since:timestamp_seconds
             > bool max without (instance, pod) (driftwatch_stale_after_seconds) + 120
 
+      # The streams whose last window tells of now: not those of a model that is stale or catching up, nor a
+      # segment that has gone quiet.
+      - record: driftwatch:current:info
+        expr: |
+          group without (instance, pod) (driftwatch:worker_weight:ratio unless driftwatch_segment_quiet == 1)
+            unless ignoring (segment) (driftwatch:catching_up:bool == 1 or driftwatch:stale:bool == 1)
+
   - name: driftwatch.health
     rules:
+      # The page of the worker that has read the most of each model.
+      - record: driftwatch:page:info
+        expr: |
+          group without (instance, pod) (
+            topk without (instance, pod) (1, driftwatch_records_total)
+              * ignoring (model, url) group_left (url) driftwatch_page_info)
+
       # Records for a model that is not monitored are no fault.
       - record: driftwatch:records_dropped:increase30m
         expr: sum without (instance, pod) (increase(driftwatch_records_dropped_total{reason!="other_model"}[30m]))

@@ -3,8 +3,7 @@
 {{- /* `rules` is a link to deploy/prometheus/rules. */}}
 {{- $groups := list }}
 {{- range $path, $_ := .Files.Glob "rules/*.yml" }}
-{{- $text := $.Files.Get $path | replace "docs/runbook.md" $settings.runbookUrl }}
-{{- $groups = concat $groups (fromYaml $text).groups }}
+{{- $groups = concat $groups ($.Files.Get $path | fromYaml).groups }}
 {{- end }}
 {{- if not $groups }}
 {{- fail "the chart's `rules` link is broken: copy deploy/prometheus/rules in its place" }}
@@ -13,6 +12,9 @@
 {{- range .rules }}
 {{- if hasSuffix "ShareShifted" (.alert | default "") }}
 {{- $_ := set . "for" $settings.shiftFor }}
+{{- end }}
+{{- if and .alert $settings.runbookUrl }}
+{{- $_ := set .annotations "runbook_url" (print $settings.runbookUrl (regexFind "#[a-z-]+$" .annotations.runbook_url)) }}
 {{- end }}
 {{- end }}
 {{- end }}
