@@ -112,6 +112,8 @@ class Results:
             reasons = ", ".join(f"{records:,} {reason}" for reason, records in dropped.most_common())
             yield f"Dropped {dropped.total():,} records: {reasons}."
         yield from self._warnings()
+        if problem := self._label_problem():
+            yield problem
         if whole and (errors := whole.errors.by_method()):
             names = {"estimate": f"estimate ({model.config.quantifier})"}
             by_method = ", ".join(
@@ -119,6 +121,11 @@ class Results:
             )
             basis = "labels" if whole.errors.basis == "labelled" else "audits"
             yield f"Mean absolute error by the {basis}: {by_method}."
+
+    def _label_problem(self) -> str | None:
+        whole = self.replayed.histories.get("")
+        problem = whole.latest["label_problem"] if whole else None
+        return problem["detail"] if problem else None
 
     def _warnings(self) -> Iterator[str]:
         model, whole = self.model, self.replayed.histories.get("")
@@ -142,6 +149,7 @@ class Results:
         content = {
             "tally": {"name": self.title, "records": tally.used, "dropped": tally.dropped},
             "problems": [*problems, *self._warnings()],
+            "labels": {"problem": self._label_problem()},
             "streams": [
                 {"verdict": each, "history": history_json(histories[each.segment], self.series[each.segment])}
                 for each in verdicts

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from driftwatch.engine.report import MisfitCause, Report
 from driftwatch.verdicts.extent import seconds
-from driftwatch.verdicts.wording import count, listing, moment, named, percent
+from driftwatch.verdicts.wording import count, listing, moment, named, names, percent
 
 Watched = Mapping[str, str] | None  # the setting alert_on
 
@@ -27,8 +27,7 @@ def among_watched(classes: Iterable[str], watched: Watched) -> list[str]:
 
 
 def too_wild(classes: Iterable[str]) -> str:
-    names = listing([named(name) for name in classes])
-    return f"ordinary swings are so wide that they can hide a shift of {names}"
+    return f"ordinary swings are so wide that they can hide a shift of {names(classes)}"
 
 
 def unknown_versions(report: Report) -> dict[str, int]:
@@ -38,15 +37,19 @@ def unknown_versions(report: Report) -> dict[str, int]:
 
 
 def without_reference(versions: Mapping[str, int], records: int) -> str:
-    names = version_names(sorted(versions, key=lambda name: -versions[name]))
+    largest_first = names(sorted(versions, key=lambda name: -versions[name]))
     share = percent(sum(versions.values()) / records)
-    return f"{share} of the records come from a version with no reference ({names})"
+    return f"{share} of the records come from a version with no reference: {largest_first}"
+
+
+def left_out(versions: Mapping[str, int], records: int) -> str:
+    return f"{without_reference(versions, records)}. They are left out."
 
 
 def by_version(report: Report, name: str) -> Iterator[str]:
     """One class's share as each version sees it, if there are several."""
     shares = [
-        f"{version_names([version])} {percent(each['prevalence'][name])}{', unreliable' * each['misfit']} "
+        f"{named(version)} {percent(each['prevalence'][name])}{', unreliable' * each['misfit']} "
         f"({count(each['records'], 'record')})"
         for version, each in (report.get("versions") or {}).items()
         if each["prevalence"]
@@ -68,7 +71,3 @@ def yardstick(report: Report, watched: Watched) -> Iterator[str]:
     if watched:
         ways = [named(name) + ("" if way == "both" else f" {way}") for name, way in watched.items()]
         yield f"Alerts are only for {listing(ways)}."
-
-
-def version_names(names: Iterable[str]) -> str:
-    return listing([named(name) or "(none)" for name in names])

@@ -57,8 +57,9 @@ class _Burst:
 class RecentDrops:
     """Follows running totals, in which a long good run would hide that every new record is dropped."""
 
-    def __init__(self) -> None:
-        self._used = 0
+    def __init__(self, used: int) -> None:
+        """Nothing was dropped among the first `used` records."""
+        self._used = used
         self._dropped: Counter[str] = Counter()
         self._unbroken: Counter[str] = Counter()  # since the last record that was used
         self._bursts: deque[_Burst] = deque()

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from driftwatch.verdicts.wording import count
+
 METHODS = {
     "prevalence": "estimate",
     "quantified": "quantifier alone",
@@ -40,6 +42,12 @@ class Errors:
     @property
     def windows(self) -> int:
         return self._windows[self.basis]["prevalence"]
+
+    def describe(self) -> str:
+        basis = f"Mean absolute error of a share, over {count(self.windows, f'{self.basis} window')}."
+        if self.basis == "labelled":
+            return basis
+        return f"{basis} An audited share leans on the estimate, which flatters it."
 
     def by_method(self) -> dict[str, float]:
         """Only those that every window has, as means over different windows do not compare."""

@@ -4,10 +4,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from driftwatch.engine.report import MisfitCause, Report
-from driftwatch.verdicts.caveats import misfit_cause, unknown_versions, version_names
+from driftwatch.verdicts.caveats import misfit_cause, unknown_versions
 from driftwatch.verdicts.errors import Errors
 from driftwatch.verdicts.extent import Extent
 from driftwatch.verdicts.shifts import Shifts, expected
+from driftwatch.verdicts.wording import named, names
 
 
 class Event(NamedTuple):
@@ -70,13 +71,13 @@ class History:
         shares = _versions(report)
         changes = []
         if new := [name for name in shares if name not in self._versions]:
-            changes.append(f"First records of version {version_names(new)}")
+            changes.append(f"First records of version {names(new)}")
         self._versions |= shares
         # Not a bare majority, which an even split would hand back and forth.
         for name, share in shares.items():
             if share > 2 / 3 and name != self._leading_version:
                 self._leading_version = name
-                changes = [f"Version {version_names([name])} took over"]
+                changes = [f"Version {named(name)} took over"]
         return changes
 
 

@@ -132,11 +132,13 @@ def _warnings(report: Report, leading: State, history: History | None) -> Iterat
         if history and any(shift.is_from_the_start for shift in history.shifts.ongoing.values()):
             yield caveats.FROM_THE_START
     if unknown := caveats.unknown_versions(report):
-        yield f"{caveats.without_reference(unknown, report['records'])}, and are left out."
+        yield caveats.left_out(unknown, report["records"])
 
 
 def _last_window(now: Situation, report: Report) -> str:
     records = count(report["records"], "record")
+    if corrected := report.get("corrected_by"):
+        records += f", read in the light of {count(corrected['labels'], 'earlier label')}"
     return f"Last window: {records}, {Extent.of(report)}. Closed {duration(now.age)} ago."
 
 

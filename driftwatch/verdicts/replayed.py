@@ -74,8 +74,7 @@ def _verdict(history: History, tally: Tally, whole: History, watched: caveats.Wa
     states = list(dict.fromkeys(state for state, _ in findings))
     sentence, *warnings = (text for _, text in findings)
     if history.unknown_versions and not history.blind_windows:
-        left_out = caveats.without_reference(history.unknown_versions, history.extent.records)
-        warnings.append(f"{left_out}, and are left out.")
+        warnings.append(caveats.left_out(history.unknown_versions, history.extent.records))
     model, segment = history.latest["model"], history.latest["segment"]
     return Verdict(model, segment, states, sentence, brief, notes, warnings)
 

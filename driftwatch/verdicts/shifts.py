@@ -11,7 +11,7 @@ from typing import NamedTuple
 from driftwatch.engine.report import MisfitCause, Report, Shares, Since
 from driftwatch.verdicts.caveats import misfit_cause
 from driftwatch.verdicts.extent import Extent
-from driftwatch.verdicts.wording import count, listing, named, percent, with_interval
+from driftwatch.verdicts.wording import count, named, names, percent, with_interval
 
 _LEAST_SHARE = 1e-6  # a segment may expect none of a class
 # An alert outlasts its cause by a few windows, so a mirror looks like a shift of its own for as long.
@@ -107,7 +107,7 @@ class Shift:
 
     def carried_by(self) -> str:
         segments = sorted(self.carriers, key=lambda segment: -sum(self.carriers[segment].values()))
-        return f"Carried by {listing([named(segment) for segment in segments])}." if segments else ""
+        return f"Carried by {names(segments)}." if segments else ""
 
     def __str__(self) -> str:
         return f"{named(self.name)} {'reached' if self.rose else 'fell to'} {self.peak.figures}"

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -54,6 +54,10 @@ def count(number: int, noun: str) -> str:
 def listing(items: Sequence[str], separator: str = ", ") -> str:
     rest = [f"and {len(items) - _LISTED:,} more"] if len(items) > _LISTED else []
     return separator.join([*items[:_LISTED], *rest])
+
+
+def names(items: Iterable[str]) -> str:
+    return listing([named(name) for name in items])
 
 
 def duration(seconds: float) -> str:

@@ -34,8 +34,8 @@ async def get_stream(request: web.Request) -> web.StreamResponse:
             return msgspec.json.encode({"verdict": status.verdict(model, segment, None), "digest": ""})
         stored = request.app[HISTORIES].get(backend, model, segment, len(status.models[model].classes))
         history = None if stored.digest == query.get("held") else msgspec.Raw(stored.json)
-        verdict = status.verdict(model, segment, stored.history)
-        return msgspec.json.encode({"verdict": verdict, "digest": stored.digest, "history": history})
+        now = {"verdict": status.verdict(model, segment, stored.history), "labels": status.labels(model)}
+        return msgspec.json.encode(now | {"digest": stored.digest, "history": history})
 
     return await streamed(request, [await asyncio.to_thread(reply)], "application/json")
 

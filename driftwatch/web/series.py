@@ -16,7 +16,6 @@ from driftwatch.engine.report import Report
 from driftwatch.verdicts.extent import seconds
 from driftwatch.verdicts.history import History
 from driftwatch.verdicts.shifts import expected
-from driftwatch.verdicts.wording import count
 
 _MISSING = 0xFFFF
 _ESTIMATE = ("prevalence", "lower", "upper")
@@ -101,5 +100,5 @@ def history_json(history: History, series: Series) -> dict[str, Any]:
             for shift in history.shifts.largest_first()
         ],
         "events": [event._asdict() for event in history.events],
-        "errors": {"over": count(errors.windows, f"{errors.basis} window"), "byMethod": errors.by_method()},
+        "errors": {"basis": errors.describe(), "byMethod": errors.by_method()},
     }

@@ -40,7 +40,6 @@ class Status:
                     "late": each.late_records,
                     "dropped": faults(each.dropped),
                     "waiting": each.open_records[""],
-                    "picks": each.pending_picks,
                 }
                 for each in snapshot.models
             ],
@@ -66,6 +65,14 @@ class Status:
             [] if segment else segment_notes(now, [self._situation(each) for each in streams.values()])
         )
         return replace(verdict, notes=[*of_segments, *verdict.notes])
+
+    def labels(self, model: str) -> dict[str, Any]:
+        view, config = self.models[model], self.config
+        return {
+            "picks": view.pending_picks,
+            "needsToken": bool(config.http.token) or not config.may_post,
+            "problem": view.label_problem and view.label_problem["detail"],
+        }
 
     def _situation(self, stream: StreamView) -> Situation:
         model, blocked = self.models[stream.model], self._blocked[stream.model]
@@ -108,9 +115,6 @@ class Status:
             yield f"State cannot be saved ({error}), so no more records are taken."
         if self.snapshot.reload.error:
             yield "The new config was refused, and the old one is still running. The log says why."
-        for each in self.snapshot.models:
-            if each.label_problem:
-                yield f"{named(each.name)}: {each.label_problem['detail']}"
         for (model, segment), tally in self.drops.items():
             if tally.is_worrying and not segment:
                 yield f"{named(model) or 'Before routing to a model'}: {tally.describe('recent records')}."

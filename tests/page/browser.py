@@ -54,7 +54,7 @@ def words(sheet):
 def lines_on(sheet):
     """The estimate's lines on a printed page, each as its (left, right), from 0 to 1 across the paper."""
     pixels = sheet.render(scale=2, rev_byteorder=True).to_numpy()[..., :3].astype(np.int16)
-    is_blue = np.abs(pixels - np.int16([0x1F, 0x62, 0xC9])).max(axis=2) < 40
+    is_blue = pixels[..., 2] - pixels[..., 0] > 30  # its band too, since dots cover parts of it
     shapes, _ = ndimage.label(ndimage.maximum_filter(is_blue, 7))
     width = pixels.shape[1]
     spans = [(across.start / width, across.stop / width) for _, across in ndimage.find_objects(shapes)]

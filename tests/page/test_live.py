@@ -172,15 +172,15 @@ def test_late_labels_show_at_the_next_poll_with_the_error_so_far(page, daemon_wi
         send(daemon, rows)
         page.goto(daemon.url)
         expect(page.locator("canvas")).to_have_count(2)
-        expect(page.locator("#errors")).to_be_hidden()
+        expect(page.locator("#labels")).to_be_hidden()
         daemon.post("/v1/labels", lines(labels).encode())
         wait_for(lambda: daemon.reports()[-1]["actual"])
         # Counted in polls, since seconds mean little on a busy machine.
         for _ in range(3):
             page.wait_for_event("response", lambda response: "api/stream" in response.url)
         assert "true 10%" in page.locator("figcaption").first.inner_text()
-        expect(page.locator("#errors")).to_contain_text("over 2 labelled windows")
-        expect(page.locator("#errors li", has_text="MLPE")).to_contain_text("0.000 points")
+        expect(page.locator("#labels")).to_contain_text("over 2 labelled windows")
+        expect(page.locator("#labels li", has_text="MLPE")).to_contain_text("0.000 points")
 
 
 def test_by_keyboard_the_focus_stays_and_a_window_can_be_read(page, daemon_with):

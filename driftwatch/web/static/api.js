@@ -17,7 +17,7 @@ let held = { digest: "", series: null };
 
 /** A stream's verdict and series. The same series comes back while nothing in it is new. */
 export async function fetchStream(key) {
-  const { verdict, digest, history } = await get(`api/stream?${key}&held=${held.digest}`);
+  const { verdict, labels, digest, history } = await get(`api/stream?${key}&held=${held.digest}`);
   if (digest !== held.digest) held = { digest, series: history && new Series(history) };
-  return { key, verdict, series: held.series };
+  return { key, verdict, labels, series: held.series };
 }

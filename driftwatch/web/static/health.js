@@ -1,4 +1,4 @@
-// Whether the monitor itself works: sources, dropped records, labels.
+// Whether the monitor itself works: sources, and dropped records.
 
 import { badge, byId, h, named, show } from "./dom.js";
 import { count, number } from "./format.js";
@@ -8,15 +8,14 @@ const line = (label, value, kind = "") => h("li", { class: kind }, h("span", {},
 const byNumber = (counts) => Object.entries(counts).sort((a, b) => b[1] - a[1]);
 
 /** A tally is {name, records, dropped}: the records used, and the others by reason. */
-export function tallyList({ name, records, dropped, late, waiting, picks }) {
+export function tallyList({ name, records, dropped, late, waiting }) {
   const reasons = byNumber(dropped);
   return h("ul", { class: "facts" },
     line(named(name), `${number(records)} used`),
     reasons.map(([reason, records]) => line(reason, `${number(records)} dropped`, "dropped")),
     reasons.length === 0 && line("", "none dropped", "muted"),
     waiting > 0 && line("in open windows", number(waiting), "muted"),
-    late > 0 && line("after their window closed", number(late), "muted"),
-    picks > 0 && line("audit picks that want a label", number(picks), "muted"));
+    late > 0 && line("late, and reported apart", number(late), "muted"));
 }
 
 export function showProblems(problems) {

@@ -1,4 +1,4 @@
-// Under the charts: the shifts, what changed when, and how wrong each method has been.
+// Under the charts: the shifts, and what changed when.
 
 import { address, go } from "./address.js";
 import { badge, byId, h, show } from "./dom.js";
@@ -9,7 +9,6 @@ const FIRST_SHIFTS = 10;
 export function showLists(series, whole) {
   showShifts(series?.shifts ?? [], whole);
   showEvents(series?.events ?? []);
-  showErrors(series?.errors);
 }
 
 export const shiftText = (shift) => [
@@ -38,17 +37,6 @@ function showShifts(shifts, whole) {
 function showEvents(events) {
   const row = ({ text, when }) => h("li", {}, `${text}, `, h("span", { class: "muted" }, when));
   show(byId("events"), events.length > 0 && [h("h2", {}, "Changes, as numbered on the charts"), h("ol", {}, events.map(row))]);
-}
-
-function showErrors(errors) {
-  const methods = Object.entries(errors?.byMethod ?? {}).sort((a, b) => a[1] - b[1]);
-  const row = ([method, error]) => h("li", { class: method === "estimate" ? "ours" : "" },
-    h("span", {}, method), h("span", {}, `${(100 * error).toFixed(error < 0.001 ? 3 : 2)} points`));
-  show(byId("errors"), methods.length > 0 && [
-    h("h2", {}, "Error so far"),
-    h("ul", { class: "facts" }, methods.map(row)),
-    h("p", { class: "muted" }, `Mean absolute error of a share, over ${errors.over}.`),
-  ]);
 }
 
 byId("shift-order").addEventListener("click", () => go({ shifts: address().shifts === "date" ? "size" : "date" }, { replace: true }));

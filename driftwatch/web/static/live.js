@@ -6,6 +6,7 @@ import { byId, show } from "./dom.js";
 import { duration } from "./format.js";
 import { showHealth, showProblems } from "./health.js";
 import { showHistory } from "./history.js";
+import { showLabels } from "./labels.js";
 import { noVerdict, showHeadline, showOverview } from "./overview.js";
 import { onPrint } from "./print.js";
 
@@ -43,6 +44,7 @@ function draw() {
   showHealth(status);
   showHeadline(verdict);
   showHistory(chosen?.series ?? null);
+  showLabels(verdict.model, chosen?.series?.errors, failure ? null : chosen?.labels);
   byId("history").classList.toggle("faded", NOT_NOW.includes(verdict.states[0]));
 }
 

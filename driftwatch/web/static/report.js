@@ -5,6 +5,7 @@ import { ClassChart } from "./chart.js";
 import { byId, h, named, show } from "./dom.js";
 import { showProblems, tallyList } from "./health.js";
 import { isPrinting, showHistory } from "./history.js";
+import { showLabels } from "./labels.js";
 import { shiftText } from "./lists.js";
 import { noVerdict, showHeadline, showOverview } from "./overview.js";
 import { onPrint } from "./print.js";
@@ -14,7 +15,7 @@ import { Series } from "./series.js";
 const PRINTED_CHARTS = 100;
 const PRINTED_SHIFTS = 3;
 
-const { tally, problems, streams } = JSON.parse(byId("replay").textContent);
+const { tally, problems, labels, streams } = JSON.parse(byId("replay").textContent);
 const verdicts = streams.map((stream) => stream.verdict);
 let printedCharts = [];
 
@@ -26,6 +27,7 @@ function draw() {
   showOverview(verdicts);
   showHeadline(chosen?.verdict ?? noVerdict(["Gone"], "This report has no such model or segment."));
   showHistory(chosen ? seriesOf(chosen) : null);
+  showLabels(chosen?.verdict.model, chosen?.history.errors, labels);
   for (const chart of printedCharts) chart.destroy();
   byId("others").replaceChildren();
   const others = isPrinting() ? streams.filter((stream) => stream !== chosen) : [];

@@ -1,0 +1,46 @@
+"""The summary of `replay`, and `--fail-on`."""
+
+import pytest
+
+from tests.support.model import MARCH, STORM, records, write
+
+CALM = records(start=MARCH)
+STREAMS = {
+    "calm": CALM,
+    "shift": CALM + records(STORM, 1000, 2, start=MARCH + 1000),
+    "misfit": CALM + [{"p_ok": 0.4, "p_late": 0.3, "p_lost": 0.3}] * 1000,
+    "drops": [*CALM, {"proba": None}],
+}
+
+
+@pytest.mark.parametrize("kind", ["shift", "misfit", "drops"])
+def test_fail_on_exits_3_only_for_what_is_named_and_happened(replay, tmp_path, kind):
+    stream = write(tmp_path / "stream.jsonl", STREAMS[kind])
+    failed = replay(stream, "--fail-on", kind)
+    assert (failed.code, failed.err.splitlines()[-1]) == (3, f"driftwatch: failed on {kind}")
+    assert failed.out == replay(stream).out
+    assert replay(stream, "--fail-on", "misfit" if kind == "drops" else "drops").code == 0
+    assert replay(write(stream, CALM), "--fail-on", "shift,misfit,drops").code == 0
+
+
+def test_a_shift_in_one_segment_alone_fails_and_is_named(replay, tmp_path):
+    rows = [row | {"region": "north"} for row in records(size=20_000)]
+    for at, row in enumerate(records(STORM, 200, 2)):
+        rows.insert(100 * at, row | {"region": "south"})
+    outcome = replay(write(tmp_path / "s.jsonl", rows), "--segment-by", "region", "--fail-on", "shift")
+    assert outcome.code == 3
+    assert "No shift. No class shifted" in outcome.err
+    assert "Segment south: Shifted. lost reached" in outcome.err
+
+
+def test_the_summary_and_the_report_give_the_same_sentence(replay, tmp_path):
+    outcome = replay(write(tmp_path / "s.jsonl", STREAMS["shift"]), "--report", tmp_path / "r.html")
+    state, sentence = outcome.err.strip().splitlines()[0].split(". ", 1)
+    assert state == "Shifted"
+    assert sentence.endswith("in the shift of 1 March 2027 00:16 to 00:33 UTC.")
+    assert sentence in (tmp_path / "r.html").read_text()
+
+
+def test_an_unknown_condition_is_refused(replay, tmp_path):
+    outcome = replay(write(tmp_path / "s.jsonl", CALM), "--fail-on", "shifts")
+    assert (outcome.code, "shift, misfit" in outcome.err.replace(",m", ", m")) == (2, True)
