@@ -11,6 +11,9 @@ def run() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Arrow's own allocator holds on to memory that it no longer needs.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping new pages for each
+    # chunk, which took a fifth of the time to decode it.
+    bytes(8 * 2**20)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     sys.exit(main())
 

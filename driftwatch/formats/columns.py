@@ -7,8 +7,7 @@ and looks at single values only when that fails.
 from __future__ import annotations
 
 import math
-import struct
-from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import msgspec
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Column: TypeAlias = Union[list[Any], "pa.Array"]  # pyarrow is imported only for tables
+_FLOAT_BYTES = 9
 
 
 def values(column: Column) -> list[Any]:
@@ -49,10 +49,8 @@ def is_text(column: pa.Array) -> bool:
 def numbers(column: Column) -> Floats:
     """NaN where there is no number. Text counts, even with a decimal comma."""
     if isinstance(column, list):
-        try:
-            return packed(msgspec.convert(column, list[float]), len(column))
-        except msgspec.ValidationError:
-            return np.array([number(value) for value in column], np.float64)
+        clean = plain_numbers(column)
+        return np.array([number(value) for value in column], np.float64) if clean is None else clean
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -64,9 +62,35 @@ def numbers(column: Column) -> Floats:
         return np.array([_typed_number(value) for value in values(column)], np.float64)
 
 
-def packed(floats: Iterable[float], count: int) -> Floats:
-    """Twice as fast as numpy's own ways. The array is read-only."""
-    return np.frombuffer(struct.pack(f"{count}d", *floats))
+def plain_numbers(column: list[Any], width: int | None = None) -> Floats | None:
+    """None unless it is all numbers or, as (width, rows), all lists of `width` numbers."""
+    if (found := _through_msgpack(column, width)) is None:
+        with suppress(msgspec.ValidationError):  # a whole number among them is written as one
+            return _through_msgpack(
+                msgspec.convert(column, list[list[float]] if width else list[float]), width
+            )
+    return found
+
+
+def _through_msgpack(column: list[Any], width: int | None) -> Floats | None:
+    """MessagePack writes a float as a mark and eight bytes, several times faster than numpy reads one."""
+    try:
+        packed = msgspec.msgpack.encode(column)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    start, row = _header_bytes(len(column)), msgspec.msgpack.encode([0.0] * width if width else 0.0)
+    first = len(row) - _FLOAT_BYTES * (width or 1)
+    if len(packed) != start + len(row) * len(column):
+        return None
+    rows = np.frombuffer(packed, np.uint8, offset=start).reshape(len(column), len(row))
+    if (rows[:, :first] != list(row[:first])).any() or (rows[:, first::_FLOAT_BYTES] != row[first]).any():
+        return None
+    floats = rows[:, first:].view([("mark", "u1"), ("value", ">f8")])["value"].T.astype(np.float64, order="C")
+    return floats if width else floats[0]
+
+
+def _header_bytes(length: int) -> int:
+    return 1 if length < 16 else 3 if length < 65_536 else 5
 
 
 def number(value: object) -> float:

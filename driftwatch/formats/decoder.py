@@ -19,10 +19,11 @@ from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name, values
 from driftwatch.formats.drawn import chances_of, drawn_fields
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
+from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.misread import StreamCheck
 from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.partitions import with_partition
-from driftwatch.formats.rows import JsonShape, Rows, rows_of
+from driftwatch.formats.rows import Rows, rows_of
 from driftwatch.formats.score_faults import new_class
 from driftwatch.formats.scores import ScoreReader
 from driftwatch.formats.serving import READERS

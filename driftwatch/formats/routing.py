@@ -16,10 +16,11 @@ from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import steps
+from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import OpenedChunk, open_runs
 from driftwatch.formats.partitions import partition_value
 from driftwatch.formats.parts import bounded_parts, records_in_part
-from driftwatch.formats.rows import JsonShape, TableRows
+from driftwatch.formats.rows import TableRows
 from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.formats.serving.rows import MODEL_PATHS

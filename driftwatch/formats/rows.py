@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol
-
-import msgspec
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.cells import nested
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.columns import Column, filled_from, values
+from driftwatch.formats.columns import Column, values
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
+from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.partitions import with_partition
 from driftwatch.posteriors.spelling import header_key, loosely
@@ -34,56 +31,16 @@ class Rows(Protocol):
         """Whether the first record has the field: a cheap hint of what the others have."""
 
 
-class JsonShape:
-    """Decodes just the keys of a JSON object that some fields need."""
-
-    def __init__(self, names: dict[str, list[str]]) -> None:
-        # A dotted name may be a nested path, or a key with a dot in it.
-        self.paths = {
-            field: list(dict.fromkeys(path for name in options for path in (steps(name), (name,))))
-            for field, options in names.items()
-        }
-        keys = dict.fromkeys(path[0] for paths in self.paths.values() for path in paths)
-        self.attributes = {key: f"key{number}" for number, key in enumerate(keys)}
-        if any(character in '"\\' or character < " " for key in keys for character in key):
-            self.attributes = {}  # msgspec cannot name these, so records stay plain objects
-        record = msgspec.defstruct(
-            "record",
-            [(attribute, Any, None) for attribute in self.attributes.values()],
-            rename={attribute: key for key, attribute in self.attributes.items()},
-            gc=False,
-        )
-        decoder = msgspec.json.Decoder(record if self.attributes else dict)
-        self.decode_one, self.decode_many = decoder.decode, decoder.decode_lines
-
-    @classmethod
-    def of(cls, fields: FieldMap, wanted: Iterable[str]) -> JsonShape:
-        return cls({field: fields.names(field) for field in wanted})
-
-    def column(self, records: list[Any], field: str) -> list[Any] | None:
-        found: list[Any] | None = None
-        for key, *inner in self.paths.get(field, ()):
-            if self.attributes:
-                column = list(map(attrgetter(self.attributes[key]), records))
-            else:
-                column = [record.get(key) for record in records]
-            if not column or (column[0] is None and column.count(None) == len(column)):
-                continue
-            if inner:
-                column = [dig(value, inner) for value in column]
-            found = filled_from(found, column)
-        return found
-
-
 class JsonRows:
     def __init__(self, shape: JsonShape, records: list[Any], origins: Ints) -> None:
         self.shape, self.records, self.origins = shape, records, origins
+        self._absent = shape.absent_from(records)
 
     def column(self, field: str) -> Column | None:
-        return self.shape.column(self.records, field)
+        return self.shape.column(self.records, field, self._absent)
 
     def starts_with(self, field: str) -> bool:
-        return self.shape.column(self.records[:1], field) is not None
+        return self.shape.column(self.records[:1], field, self._absent) is not None
 
 
 class TableRows:

@@ -1,11 +1,9 @@
 """From the ways a model's scores are written to one probability for each class."""
 
 from collections.abc import Callable
-from itertools import chain
 from operator import itemgetter
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
@@ -16,7 +14,7 @@ from driftwatch.formats import score_faults
 from driftwatch.formats.cells import by_name, nested
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.classes import ClassIndex
-from driftwatch.formats.columns import Column, distinct, number, numbers, packed, values
+from driftwatch.formats.columns import Column, distinct, number, numbers, plain_numbers, values
 from driftwatch.formats.fields import CLASS_NAMES
 from driftwatch.formats.rows import Rows
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
@@ -37,9 +35,6 @@ class ScoreReader:
         self._reference: Written | None = None
         self._meaning = ScoreMeaning()
         self._one_score_fault = score_faults.one_score(classes.names, self.positive)
-        self._vectors = list[
-            Annotated[list[float], msgspec.Meta(min_length=len(classes), max_length=len(classes))]
-        ]
         self._styles: dict[str, _Style] = {
             self.columns[0]: self._from_columns,
             "proba": self._from_proba,
@@ -189,7 +184,7 @@ class ScoreReader:
             return Fault("invalid_scores", self.classes.unknown(name))
         if not self.config.labels_only:
             return score_faults.label_alone(name)
-        return [float(each == found) for each in range(len(self.classes))]
+        return [0.0] * found + [1.0] + [0.0] * (len(self.classes) - found - 1)
 
     def _from_proba(self, rows: Rows, faults: Faults) -> Floats | None:
         if (column := rows.column("proba")) is None:
@@ -227,11 +222,9 @@ class ScoreReader:
         try:
             if isinstance(column[0], dict):
                 self.form, column = "names", list(map(itemgetter(*self.classes.names), column))
-            vectors = msgspec.convert(column, self._vectors)
-        except (KeyError, TypeError, IndexError, msgspec.ValidationError):
+        except (KeyError, TypeError, IndexError):
             return None
-        flat = packed(chain.from_iterable(vectors), shape[0] * shape[1])
-        return np.array(flat.reshape(shape).T, order="C")
+        return plain_numbers(column, len(self.classes))
 
     def _vector(self, cell: Any) -> list[float] | Fault | None:
         if isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict | tuple):

@@ -11,8 +11,9 @@ from driftwatch.formats.cells import nested
 from driftwatch.formats.classes import in_label_order
 from driftwatch.formats.columns import distinct, numbers, value_at
 from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
-from driftwatch.formats.rows import JsonShape, Rows, rows_of
+from driftwatch.formats.rows import Rows, rows_of
 from driftwatch.posteriors.naming import completes
 from driftwatch.posteriors.spelling import loosely, spelling
 

@@ -9,8 +9,9 @@ from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.classes import ClassIndex, in_label_order
 from driftwatch.formats.columns import distinct
 from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import found_fields, open_chunk
-from driftwatch.formats.rows import JsonShape, rows_of
+from driftwatch.formats.rows import rows_of
 from driftwatch.posteriors.spelling import loosely, spelling
 
 

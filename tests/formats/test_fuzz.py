@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.chunks import Columns, Lines, Messages
+from driftwatch.formats.columns import plain_numbers
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.routing import Router
 from tests.formats.test_serving_logs import BATCHES, RESPONSES
-from tests.support.model import CLASSES
+from tests.support.model import CLASSES, jsonl
 
 FORMATS = get_args(ModelConfig.model_fields["input_format"].annotation)
 FIELDS = [
@@ -169,3 +170,30 @@ def test_parquet_columns_of_every_type(field):
         table = pa.table(others | {field: column})
         decoded = decode(router("flat", (), True), Columns(table, table.column_names, "file", 1))
         assert len(accepted(decoded)) + sum(len(part.rejects) for part in decoded.values()) == 2
+
+
+NUMBERS = st.floats() | st.integers(-(2**70), 2**70)
+CELLS = NUMBERS | st.none() | st.booleans() | st.text(max_size=8) | st.binary(min_size=7, max_size=7)
+
+
+@given(width=st.sampled_from([None, 1, 2, 16]), rows=st.sampled_from([1, 15, 16]), data=st.data())
+def test_the_fast_way_to_numbers_takes_only_numbers(width, rows, data):
+    row = st.lists(NUMBERS, min_size=width, max_size=width) if width else NUMBERS
+    column = [data.draw(row)] * rows
+    np.testing.assert_array_equal(plain_numbers(column, width), np.array(column, float).T)
+    column[-1] = odd = data.draw(CELLS | st.lists(CELLS, max_size=3))
+    cells = odd if width and isinstance(odd, list) else [odd]
+    fits = isinstance(odd, list) == bool(width) and len(cells) == (width or 1)
+    assert (plain_numbers(column, width) is not None) == (fits and {float, int} >= set(map(type, cells)))
+
+
+def test_a_field_that_first_appears_late_is_read():
+    late, plain = router("flat", (), False), {"proba": [0.5, 0.25, 0.25]}
+    for extra in ({}, {"label": "ok"}, {}, {"timestamp": 5}):
+        text = jsonl([plain, plain | extra])
+        for chunk in (Lines(text, text, "file", 1), Messages([text, json.dumps([plain]).encode()], str)):
+            (batch,) = (each.batch for each in decode(late, chunk).values())
+            assert (batch.labels is not None, batch.times is not None) == (
+                "label" in extra,
+                "timestamp" in extra,
+            )

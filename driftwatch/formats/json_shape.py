@@ -1,0 +1,88 @@
+"""JSON objects, decoded in just the keys that some fields need.
+
+This is the hot path of every JSON source. Arrow's JSON reader, given a fixed schema, takes two to three
+times as long as msgspec does here.
+"""
+
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from driftwatch.formats.columns import filled_from
+from driftwatch.formats.fields import FieldMap, dig, steps
+
+
+class JsonShape:
+    def __init__(self, names: dict[str, list[str]]) -> None:
+        # A dotted name may be a nested path, or a key with a dot in it.
+        self._paths = {
+            field: list(dict.fromkeys(path for name in options for path in (steps(name), (name,))))
+            for field, options in names.items()
+        }
+        keys = dict.fromkeys(path[0] for paths in self._paths.values() for path in paths)
+        self._numbers = {key: number for number, key in enumerate(keys)}
+        if any(character in '"\\' or character < " " for key in keys for character in key):
+            self._numbers = {}  # msgspec cannot name these, so records stay plain objects
+        self._any = _Decoders(self._numbers, absent=frozenset())
+        self._usual = _Decoders(self._numbers, absent=self._numbers.keys())
+        self.decode_one = self._any.decode_one
+
+    @classmethod
+    def of(cls, fields: FieldMap, wanted: Iterable[str]) -> "JsonShape":
+        return cls({field: fields.names(field) for field in wanted})
+
+    def decode_many(self, text: bytes) -> list[Any]:
+        """JSON Lines or an array. Raises unless all of it is objects."""
+        with suppress(msgspec.ValidationError):
+            return self._usual.decode_many(text)
+        records = self._any.decode_many(text)
+        absent = {key for key in self._usual.absent if self._values(records, key) is None}
+        self._usual = _Decoders(self._numbers, absent)
+        return records
+
+    def absent_from(self, records: list[Any]) -> Set[str]:
+        """Keys that are known to be in none of them."""
+        return self._usual.absent if set(map(type, records)) == {self._usual.record} else frozenset()
+
+    def column(self, records: list[Any], field: str, absent: Set[str] = frozenset()) -> list[Any] | None:
+        found: list[Any] | None = None
+        for key, *inner in self._paths.get(field, ()):
+            if key not in absent and (column := self._values(records, key)) is not None:
+                found = filled_from(found, [dig(value, inner) for value in column] if inner else column)
+        return found
+
+    def _values(self, records: list[Any], key: str) -> list[Any] | None:
+        column = (
+            _getter(self._numbers[key])(records) if self._numbers else [each.get(key) for each in records]
+        )
+        return None if not column or (column[0] is None and column.count(None) == len(column)) else column
+
+
+class _Decoders:
+    """They refuse a record with a value for an `absent` key. Most keys are so, and need no search then."""
+
+    def __init__(self, numbers: dict[str, int], absent: Set[str]) -> None:
+        self.absent = absent
+        fields: list[Any] = [
+            (f"key{at}", None if key in absent else Any, None) for key, at in numbers.items()
+        ]
+        rename = {f"key{at}": key for key, at in numbers.items()}
+        self.record: Any = msgspec.defstruct("record", fields, rename=rename, gc=False) if numbers else dict
+        decoder = msgspec.json.Decoder(self.record)
+        self.decode_one, self._lines = decoder.decode, decoder.decode_lines
+        self._array = msgspec.json.Decoder(list[self.record]).decode  # type: ignore[name-defined]
+
+    def decode_many(self, text: bytes) -> list[Any]:
+        return self._array(text) if text.startswith(b"[") else self._lines(text)
+
+
+@cache
+def _getter(number: int) -> Callable[[list[Any]], list[Any]]:
+    """With the attribute spelt out, the interpreter gets it in under half the time of attrgetter."""
+    getter: Callable[[list[Any]], list[Any]] = eval(
+        f"lambda records: [each.key{number:d} for each in records]"
+    )
+    return getter
