@@ -50,6 +50,9 @@ class Config(Section):
         None, description="Where state is kept. Default: a folder under the user's state directory."
     )
     history: int = Field(10_000, ge=1, description="How many reports to keep of each model and segment.")
+    history_megabytes: int = Field(
+        400, ge=1, description="The most disk that all reports may take. They never take over half of it."
+    )
     http: HttpConfig = Field(default_factory=lambda: HttpConfig.model_validate({}))
     models: dict[Name, ModelConfig] = Field(min_length=1)
     sources: dict[Name, AnySource] = Field(min_length=1)

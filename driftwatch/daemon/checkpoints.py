@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable
 from functools import cache
 
+from msgspec import msgpack
+
 from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Fleet
 from driftwatch.engine.checkpoint.codec import Part, pack, unpack
@@ -12,12 +14,12 @@ from driftwatch.engine.step import Step
 from driftwatch.formats.decoder import Proved
 from driftwatch.model import Model
 from driftwatch.sources.source import Position
-from driftwatch.store import POSITIONS, Changes, Store, StoreError
+from driftwatch.store.state_file import Changes, Store, StoreError, position_owner
 from driftwatch.web.snapshot import LastAttempt
 
 log = logging.getLogger(__name__)
 _RETRY = 1.0
-_PROVED = "proved"  # among the positions
+_DAEMON, _PROVED = "daemon", "proved"  # an owner, and its part
 
 
 def _owner(model: str) -> str:
@@ -31,12 +33,11 @@ class Checkpoints:
         self.changed = False
         self._written: dict[tuple[str, str], Part] = {}
         self._finished, self._took = 0.0, 0.0
-        if saved := store.parts(POSITIONS).get(_PROVED):
+        if saved := store.parts(_DAEMON).get(_PROVED):
             fleet.proved = unpack(saved, dict[str, dict[str, Proved]])
 
     def position(self, identity: str) -> Position:
-        saved = self.store.parts(POSITIONS).get(identity)
-        return unpack(saved, Position) if saved else {}
+        return {key: msgpack.decode(each) for key, each in self.store.parts(position_owner(identity)).items()}
 
     def restore(self, model: Model) -> Step:
         saved = self.store.parts(_owner(model.name))
@@ -45,28 +46,31 @@ class Checkpoints:
 
     def seconds_until_due(self) -> float:
         """Reports are shown only once saved, so they hurry a checkpoint. Records can be read again."""
+        usual = max(1.0, 3 * self._took)  # so saving takes a quarter of the time at most
         if self.outcome.error:
             interval = _RETRY
         elif self.fleet.unsaved:
-            interval = max(0.1, min(20 * self._took, 1 + 4 * self._took))
+            interval = max(0.1, min(20 * self._took, usual))
         elif self.changed:
-            interval = min(30.0, max(1.0, 100 * self._took))
+            interval = usual
         else:
             return float("inf")
         return self._finished + interval - time.monotonic()
 
-    def save(self, feeds: Iterable[Feed], history: int) -> bool:
+    def save(self, feeds: Iterable[Feed]) -> bool:
         started, feeds, models = time.thread_time(), list(feeds), self.fleet.models
         parts = {
             (_owner(name), key): part
             for name, model in models.items()
             for key, part in model.engine.parts().items()
         }
-        parts |= {(POSITIONS, feed.config.identity): Part(feed.position, feed.revision) for feed in feeds}
-        parts[POSITIONS, _PROVED] = Part(self.fleet.proved, hash(pack(self.fleet.proved)))
-        changed: dict[tuple[str, str], bytes | None] = {
-            key: None for key in self._written if key not in parts and key[0] != POSITIONS
-        }
+        parts[_DAEMON, _PROVED] = Part(self.fleet.proved, hash(pack(self.fleet.proved)))
+        changed: dict[tuple[str, str], bytes | None] = dict.fromkeys(self._written.keys() - parts.keys())
+        for feed in feeds:
+            owner = position_owner(feed.config.identity)
+            changed |= {
+                (owner, key): None if each is None else pack(each) for key, each in feed.unsaved.items()
+            }
         for key, part in parts.items():
             before = self._written.get(key)
             if before is None or before.state is not part.state or before.revision != part.revision:
@@ -74,7 +78,7 @@ class Checkpoints:
                 if len(changed) % 16 == 0:
                     time.sleep(0.0001)  # packing would otherwise keep the GIL from a scrape until it is done
         try:
-            self.store.checkpoint(Changes(changed, self.fleet.unsaved, self.fleet.revisions), history)
+            self.store.checkpoint(Changes(changed, self.fleet.unsaved, self.fleet.revisions))
         except StoreError as error:
             self.fail(error)
             return False
@@ -85,6 +89,7 @@ class Checkpoints:
         self.fleet.revisions.clear()
         oldest_open = cache(self._oldest_open)
         for feed in feeds:
+            feed.unsaved.clear()
             feed.source.checkpointed(feed.position, oldest_open)
         self._finished, self._took = time.monotonic(), time.thread_time() - started
         return True

@@ -28,7 +28,7 @@ class Feed:
     def __init__(self, name: str, config: SourceConfig, source: Source, position: Position) -> None:
         self.name, self.config, self.source = name, config, source
         self.position = dict(position)
-        self.revision = 0
+        self.unsaved: Position = {}  # the entries that have moved; None for one that is gone
         self.status = _NOT_CONNECTED
         self.lost = 0
         self.room = Semaphore(_CHUNKS_AHEAD)
@@ -85,7 +85,7 @@ class Feed:
                 self.position.pop(key, None)
             else:
                 self.position[key] = value
-        self.revision += bool(moved)
+        self.unsaved |= moved
 
     def set_status(self, status: Status) -> None:
         if bool(status.error) != bool(self.status.error) or self.status is _NOT_CONNECTED:

@@ -16,7 +16,7 @@ from driftwatch.formats.chunks import Fault, Messages
 from driftwatch.formats.decoder import Decoded
 from driftwatch.formats.routing import Router
 from driftwatch.sources.source import partition_number
-from driftwatch.store import Store
+from driftwatch.store.state_file import Store
 from driftwatch.web.posts import Answer, Post, answer, refusal
 
 _ERRORS_SHOWN = 3

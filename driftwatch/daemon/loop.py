@@ -28,7 +28,8 @@ from driftwatch.model import Model
 from driftwatch.posteriors.spelling import header_key
 from driftwatch.sources.opening import make_source
 from driftwatch.sources.source import Handover, Records, Status
-from driftwatch.store import Store, StoreError, read_reports
+from driftwatch.store.history import HistoryLimits, read_reports
+from driftwatch.store.state_file import Store, StoreError
 from driftwatch.web.posts import Accept, Answer, Post, answer, refusal
 from driftwatch.web.server import Server
 from driftwatch.web.snapshot import LastAttempt, Snapshot, SourceView
@@ -38,6 +39,10 @@ Event = Delivery | Post | Accept | None
 _TICK = 0.5
 _PUBLISH_EVERY = 0.05
 _STOPPING_TIME = 20.0  # for sources to hand over
+
+
+def _history_limits(config: Config) -> HistoryLimits:
+    return HistoryLimits(config.history, config.history_megabytes * 1_000_000)
 
 
 class Daemon:
@@ -56,7 +61,7 @@ class Daemon:
         self._next_publish = 0.0
         self._ticked = time.monotonic()
         with ExitStack() as undo:
-            self.store = Store(state_dir)
+            self.store = Store(state_dir, _history_limits(plan.config))
             undo.callback(self.store.close)
             self.server = Server(plan.config, self.events.put, partial(read_reports, self.store.path))
             self.checkpoints = Checkpoints(self.store, self.fleet)
@@ -210,7 +215,7 @@ class Daemon:
 
     def _save(self) -> bool:
         self._is_news = True
-        return self.checkpoints.save(self.feeds.values(), self.config.history)
+        return self.checkpoints.save(self.feeds.values())
 
     def _publish(self) -> None:
         started, models = time.thread_time(), self.fleet.models
@@ -248,9 +253,10 @@ class Daemon:
             if bool(config.http.tls_cert) != bool(self.server.tls):
                 raise InputError("TLS can be turned on or off only with a restart")
             plan = prepare(config)
+            self.store.limit_history(_history_limits(config))  # which may be the way off a full disk
             if not self._save():
-                raise InputError("state cannot be saved")
-        except InputError as error:
+                raise InputError(f"state cannot be saved: {self.checkpoints.outcome.error}")
+        except (InputError, StoreError) as error:
             log.error("the config was not reloaded, and the old one goes on", extra={"cause": str(error)})
             self.reloaded = LastAttempt(str(error), self.reloaded.succeeded_at)
             return

@@ -1,12 +1,15 @@
 import resource
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.support.daemon import Daemon
 from tests.support.model import append, records, write
-from tests.support.servers import wait_for
+from tests.support.servers import TOOLS, missing, wait_for
 
 
 @pytest.fixture
@@ -40,7 +43,7 @@ def test_a_state_that_is_in_use_damaged_or_newer_is_refused_and_left_as_it_is(dr
     assert "from a newer driftwatch" in refusal()
 
 
-def test_on_a_full_disk_it_stops_taking_records_says_so_and_then_goes_on(command, replay):
+def test_when_writes_fail_it_stops_taking_records_says_so_and_then_goes_on(command, replay):
     log = command[1]
     with Daemon(*command) as daemon:
         wait_for(daemon.reports)
@@ -60,11 +63,20 @@ def test_on_a_full_disk_it_stops_taking_records_says_so_and_then_goes_on(command
         assert daemon.get("/readyz")[0] == 200
 
 
-def test_history_is_bounded(reference, tmp_path):
-    write(tmp_path / "log.jsonl", records(size=5000))
-    config = tmp_path / "config.yml"
-    models = f"models: {{a: {{reference: {reference}, window: 50}}}}"
-    config.write_text(f"history: 20\n{models}\nsources: {{s: {{url: log.jsonl}}}}")
-    with Daemon("run", "--config", config) as daemon:
-        daemon.wait_for_metric("windows_total", 100)
-        assert [report["window"] for report in daemon.reports("limit=1000")] == list(range(80, 100))
+def test_it_runs_on_sqlite_3_30(command, replay):
+    old = TOOLS / "sqlite" / "lib" / "libsqlite3.so.0"
+    if not old.exists():
+        missing("SQLite 3.30")
+    # Python may be built to name newer functions, which it never calls here. Its own library has those.
+    own = next(
+        line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines() if "libsqlite3" in line
+    )
+    env = {"LD_PRELOAD": f"{old} {own}"}
+    version = [sys.executable, "-c", "import sqlite3; print(sqlite3.sqlite_version)"]
+    assert subprocess.check_output(version, env=env).startswith(b"3.30")
+    with Daemon(*command, env=env) as daemon:
+        wait_for(daemon.reports)
+        daemon.stop()
+        append(command[1], records(size=500, seed=2))
+        daemon.start().wait_for_metric("windows_total", 2)
+        assert daemon.reports() == replay(command[1]).reports

@@ -1,0 +1,1 @@
+"""The daemon's state on disk. state_file.py is the place to start."""
