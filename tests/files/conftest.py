@@ -1,16 +1,11 @@
 import pytest
 
-from driftwatch.sources.files import follower, losses, recognition, storage
-from tests.support.following import Following
+from tests.support.following import Following, cut_patience
 
 
 @pytest.fixture
 def follow(monkeypatch):
-    monkeypatch.setattr(storage, "SETTLED_SECONDS", 0.1)
-    monkeypatch.setattr(follower, "SETTLED_SECONDS", 0.1)
-    monkeypatch.setattr(follower, "LATE_WRITE_SECONDS", 0.5)
-    monkeypatch.setattr(recognition, "PATIENCE_SECONDS", 3)
-    monkeypatch.setattr(losses, "RETURN_SECONDS", 0.1)
+    cut_patience(monkeypatch)
     followers = []
 
     def start(pattern, position=None, paused=None):

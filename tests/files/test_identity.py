@@ -10,27 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.following import numbered
+from tests.support.following import compress, logrotate, numbered
 from tests.support.model import append, jsonl, write
 from tests.support.servers import wait_for
 
 SIZES = [3, 100, 5000]  # too few records to tell by, fewer bytes than are fingerprinted, and more
-
-
-def compress(path):
-    path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
-    path.unlink()
-
-
-def logrotate(log, how="rename", keep=9):
-    for number in range(keep, 0, -1):
-        for suffix in ("", ".gz"):
-            if (old := Path(f"{log}.{number}{suffix}")).exists():
-                old.rename(f"{log}.{number + 1}{suffix}")
-    (shutil.copy if how == "copytruncate" else os.rename)(log, f"{log}.1")
-    log.write_bytes(b"")
-    if how == "compress":
-        compress(Path(f"{log}.1"))
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -1,15 +1,44 @@
 """The file source by itself, in a thread, with its seconds of patience cut to tenths."""
 
+import gzip
 import json
+import os
+import shutil
 import time
+from pathlib import Path
 from threading import Event, Thread
 
 from msgspec import msgpack
 
 from driftwatch.formats.chunks import Columns, Lines
+from driftwatch.sources.files import follower, losses, recognition, storage
 from driftwatch.sources.files.disk import Disk
 from driftwatch.sources.files.follower import FileSource
 from driftwatch.sources.source import Status
+
+
+def cut_patience(monkeypatch):
+    monkeypatch.setattr(storage, "SETTLED_SECONDS", 0.1)
+    monkeypatch.setattr(follower, "SETTLED_SECONDS", 0.1)
+    monkeypatch.setattr(follower, "LATE_WRITE_SECONDS", 0.5)
+    monkeypatch.setattr(recognition, "PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(losses, "RETURN_SECONDS", 0.1)
+
+
+def compress(path):
+    path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+
+
+def logrotate(log, how="rename", keep=9):
+    for number in range(keep, 0, -1):
+        for suffix in ("", ".gz"):
+            if (old := Path(f"{log}.{number}{suffix}")).exists():
+                old.rename(f"{log}.{number + 1}{suffix}")
+    (shutil.copy if how == "copytruncate" else os.rename)(log, f"{log}.1")
+    log.write_bytes(b"")
+    if how == "compress":
+        compress(Path(f"{log}.1"))
 
 
 def numbered(first, last):
