@@ -38,7 +38,7 @@ class History:
         self._db = db
 
     def add(self, reports: Sequence[Report], most: int) -> None:
-        """Each stream keeps its newest `most`. The others go first, so that a full disk need not hold both."""
+        """Each stream keeps its newest `most`. The others go first, so the disk need not hold both."""
         counts: Counter[tuple[str, str]] = Counter()
         kept = []
         for report in reversed(reports):

@@ -25,10 +25,10 @@ class Losses:
         lost, self._uncounted = self._uncounted, 0
         return lost
 
-    def forgive_unopened(self) -> None:
-        """After a compaction: parts that went before they were opened are taken to be in the new file."""
+    def forgive_compacted(self, originals: set[int]) -> None:
+        """The unread rest of these is in a new file, and so, it is taken, are parts that went unopened."""
         for partition, cursor in self._still_gone().items():
-            if not cursor.offset:
+            if partition in originals or not cursor.offset:
                 self._settle(partition)
 
     def count(self) -> None:

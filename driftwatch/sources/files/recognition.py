@@ -155,7 +155,7 @@ class Recognition:
         if copies.originals:
             self._log(tail, copies, skipped)
             self.files.losses.add(copies.lost)
-            self.files.losses.forgive_unopened()
+            self.files.losses.forgive_compacted(set(copies.originals))
         if not has_new:  # it stays unread, so that nothing is lost if it grows into something else
             self.contents.change(tail.partition, is_shared=True)
             tail.mark_read()
