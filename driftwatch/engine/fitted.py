@@ -42,6 +42,7 @@ class FittedReference:
         calibrated = calibration.apply(reference.scores.T)
         unmixer = Unmixer(calibrated, labels, self.baseline)
         unmixing = unmixer.at_baseline
+        self.to_baseline = None if np.allclose(unmixing.weights, 1) else unmixing.weights
         normalisers = unmixing.normalisers(calibrated)
         rows = ScoredRecords(*top_class(reference.scores), calibrated, unmixing.each(calibrated, normalisers))
         residual = Residual(calibrated, rows.unmixed, labels)

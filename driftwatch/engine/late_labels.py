@@ -13,7 +13,7 @@ from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.picking import Picks, WantedLabels, pick
 from driftwatch.engine.labels.problems import NO_IDS, UNMATCHED, label_problem
 from driftwatch.engine.labels.reading import SHARES, ScoredWindow
-from driftwatch.engine.labels.sketch import doubt_levels, sketched_figures
+from driftwatch.engine.labels.sketch import doubt_levels, sketch_totals
 from driftwatch.engine.labels.vetting import is_complete
 from driftwatch.engine.labels.window import Answers, LabelledWindow, Labels
 from driftwatch.engine.report import LabelProblem
@@ -72,8 +72,8 @@ class LateLabels:
         picks = _pick_by_id(self._audit, scored, records, memory) if self._audit and not of_segment else None
         if records.ids is None or (so_far := self.join.records_so_far(of_segment)) is None:
             return []
-        window, doubts = LabelledWindow.of(scored, methods), doubt_levels(scored.posteriors, scored.top)
-        window.picks, window.sketched = picks, sketched_figures(scored.top, doubts, stream.fitted.baseline)
+        window, doubts = LabelledWindow.of(scored, methods), doubt_levels(scored.confidence)
+        window.picks, window.sketch = picks, sketch_totals(scored.top, doubts, len(scored.baseline))
         window.expires = so_far + len(records) + self.join.retention
         memory.await_labels(window, so_far)
         number, picked = stream.state.number, picks.rows if picks else None

@@ -120,10 +120,12 @@ class Stream:
         for_labels = ScoredWindow(
             state.windows,
             scored.calibrated,
-            fitted.estimator.unmixer.at_baseline.weights,
+            fitted.to_baseline,
             scored.top,
             Headline(estimate.shares, estimate.lower, estimate.upper, hits),
+            estimate.drifting,
             expected.shares,
+            fitted.baseline,
         )
         (shares, lower, upper, hits), corrected_by = memory.labels.correct(for_labels)
         methods = (

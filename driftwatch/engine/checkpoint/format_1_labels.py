@@ -30,7 +30,7 @@ def _window(old: Plain, precision: Floats) -> Plain:
         "reading": _reading(old, precision),
         "methods": old["readings"],
         "counts": _stored(np.array([counts, hits])),
-        "sketched": _stored(np.array([predicted, predicted])),
+        "sketch": _stored(np.array([predicted * old["records"], 0 * predicted])),
         "labels": int(counts.sum()),
         "expires": old["expires"],
     }
@@ -56,16 +56,11 @@ def _observation(old: Plain, precision: Floats) -> Plain | None:
 
 def _reading(old: Plain, precision: Floats) -> Plain:
     baseline, mean_posterior, quantified, predicted, _ = _array(old["readings"])
-    hits = predicted * precision
-    return {
-        "window": old["window"],
-        "records": old["records"],
-        "estimated": _stored(np.array([quantified, hits])),
-        "claimed": _stored(np.array([mean_posterior, hits])),
-        "doubt": old["noise"],
-        "spread": _stored(mean_posterior * (1 - mean_posterior) + 1e-6),  # the most that it can be
-        "expected": _stored(baseline),
-    }
+    hits, half = predicted * precision, 1.96 * np.sqrt(_array(old["noise"]))
+    figures = quantified, hits, mean_posterior, hits
+    squares = mean_posterior**2  # the least that they can be, which makes a label its noisiest
+    table = np.array([*figures, squares, quantified - half, quantified + half, baseline, baseline])
+    return {"window": old["window"], "records": old["records"], "drifting": 0.0, "table": _stored(table)}
 
 
 def _array(stored: list[Any]) -> Floats:

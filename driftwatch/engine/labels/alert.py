@@ -82,8 +82,8 @@ def _evidence(
         [
             (
                 each.figures[SHARES, k] - direction * each.unknown,
-                each.reading.expected[k],
-                each.reading.estimated[SHARES, k],
+                each.reading.terms.expected[k],
+                each.reading.terms.estimated[SHARES, k],
                 each.variance[k],
                 each.squares[against, k],
                 each.reading.records,

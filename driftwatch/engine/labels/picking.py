@@ -4,19 +4,19 @@ A label says most where the model is least sure: the variance of a weighted mean
 in proportion to its record's standard deviation, here sqrt(sum of p (1 - p) over classes). That is Neyman's
 allocation. Part of the chances is spread evenly, so a model that is confidently wrong is found out too.
 
-The window is cut, in the order of its records, into stretches of equal total chance, and one record is
-drawn from each. So there are exactly N picks, they cover the window's time, and each chance is known.
+The chances are laid end to end in the order of the records, and picks fall at steps of 1 from a random
+start (systematic sampling). So there are exactly N, they cover the window's time, and each chance is known.
 """
 
-from hashlib import shake_128
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from xxhash import xxh32_intdigest
 
 from driftwatch.arrays import Floats, Ints, Texts
 from driftwatch.engine.batch import NO_LABEL
-from driftwatch.engine.labels.reading import ScoredWindow
+from driftwatch.engine.labels.reading import LEAST_VARIANCE, ScoredWindow
 
 EVEN_PART = 0.4  # so no label weighs more than 2.5 of a uniform sample's
 
@@ -50,25 +50,32 @@ class Picks(Struct, gc=False):
 
 def pick(count: int, scored: ScoredWindow, eligible: Ints | None = None) -> Picks:
     """The picks depend only on the window's number and its records, so no batching or restart moves them."""
-    variances, records = scored.variances, len(scored.top)
-    if eligible is not None:
-        variances = variances[:, eligible]
+    posteriors = scored.posteriors if eligible is None else scored.posteriors[:, eligible]
+    variances = label_variances(posteriors)
+    chances = chances_of_picks(count, variances, scored.reading.terms.spread)
+    ends, count = chances.cumsum(), min(count, len(chances))
+    rows = ends.searchsorted((np.arange(count) + _uniform(scored.window)) * (ends[-1] / count))
+    variance = variances.dot(1 / chances - 1) / len(scored.top) ** 2
+    chances, posteriors = chances[rows], posteriors.take(rows, axis=1)
+    rows = rows if eligible is None else eligible[rows]
+    return Picks(rows, chances, posteriors, scored.top[rows], variance, np.full(count, NO_LABEL))
+
+
+def label_variances(posteriors: Floats) -> Floats:
+    """(classes, records): the variance of whether each record is of each class."""
+    variances = (1 - posteriors) * posteriors
+    variances += LEAST_VARIANCE
+    return variances
+
+
+def chances_of_picks(count: float, variances: Floats, spread: Floats) -> Floats:
+    """They sum to `count`, and none is over 1. `spread` is the mean of the `label_variances`."""
+    if count >= (records := variances.shape[1]):
+        return np.ones(records)
     # A class counts by the inverse of its own error, or a rare one would get no picks.
-    worth = np.sqrt((scored.reading.spread**-0.5).dot(variances))
-    draws = _uniform(scored.window, min(count, len(worth)))
-    rows, chances = _one_from_each_stretch(_chances(worth, count), draws)
-    variance = variances.dot(1 / chances - 1) / records**2
-    chances, rows = chances[rows], rows if eligible is None else eligible[rows]
-    posteriors = scored.posteriors.take(rows, axis=1)
-    return Picks(rows, chances, posteriors, scored.top[rows], variance, np.full(len(rows), NO_LABEL))
-
-
-def _chances(worth: Floats, count: int) -> Floats:
-    """They sum to `count`, and none is over 1."""
-    if count >= len(worth):
-        return np.ones(len(worth))
-    chances = worth * ((1 - EVEN_PART) * count / worth.sum())
-    chances += EVEN_PART * count / len(worth)
+    chances = np.sqrt((spread**-0.5).dot(variances))
+    chances *= (1 - EVEN_PART) * count / chances.sum()
+    chances += EVEN_PART * count / records
     while chances.max() > 1:
         certain = chances >= 1
         chances *= (count - np.count_nonzero(certain)) / chances[~certain].sum()
@@ -76,18 +83,6 @@ def _chances(worth: Floats, count: int) -> Floats:
     return chances
 
 
-def _one_from_each_stretch(wanted: Floats, draws: Floats) -> tuple[Ints, Floats]:
-    """The rows drawn, and every record's exact chance, which is near the one `wanted`."""
-    ends, order = wanted.cumsum(), np.arange(len(draws) + 1)
-    edges = (ends - wanted / 2).searchsorted(order)
-    # Rounding must leave no stretch empty.
-    edges = np.minimum(np.maximum.accumulate(edges - order), len(wanted) - len(draws)) + order
-    first, after = edges[:-1], edges[1:]
-    totals = np.add.reduceat(wanted, first)
-    rows = np.maximum(ends.searchsorted(ends[after - 1] - draws * totals), first)
-    return rows, wanted / totals.repeat(after - first)
-
-
-def _uniform(window: int, count: int) -> Floats:
+def _uniform(window: int) -> float:
     """From a hash, since numpy's generators may change between its releases."""
-    return np.frombuffer(shake_128(window.to_bytes(8)).digest(4 * count), "<u4") / 2**32
+    return (xxh32_intdigest(window.to_bytes(8)) + 0.5) / 2**32

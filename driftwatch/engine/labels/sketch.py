@@ -1,8 +1,8 @@
 """A record's posteriors in 16 bits, so that a million records can wait for a team's own sample.
 
-The sketch is the top class, and the probability of all the others on a log scale. Those others share it as
-they share the baseline. The audit is unbiased with any stand-in for the posteriors, as long as the
-window's mean is taken of the same stand-in; a coarse one only costs a little exactness.
+The sketch is the top class, and its *doubt*: the probability of all the others, on a log scale. Those others
+share it as they share the baseline. The audit is unbiased with any stand-in for the posteriors, as long as
+the window's mean is taken of the same stand-in; a coarse one only costs a little exactness.
 """
 
 import numpy as np
@@ -10,13 +10,21 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 
 DOUBT_BITS = 6
-_STEPS = 5  # to each halving, so the least doubt is 1 in 5,000
-_DOUBTS = np.append(0, 0.5 ** (np.arange(2**DOUBT_BITS - 1) / _STEPS))  # by level; level 0 is certainty
+_LEAST_DOUBT = 2.0**-14
+# A double's exponent and first two bits are its logarithm, in four steps to each halving.
+_SHIFT, _CERTAIN = 50, 4 * 1023 + 1
+_MIDDLES = ((_CERTAIN - np.arange(2**DOUBT_BITS)) << _SHIFT | 1 << _SHIFT - 1).view(np.float64)
+_DOUBTS = np.append(0, np.minimum(_MIDDLES[1:], 1))  # by level; level 0 is certainty
 
 
-def doubt_levels(posteriors: Floats, top: Ints) -> Ints:
-    doubts = 1 - posteriors.take(top * len(top) + np.arange(len(top)))
-    return (1.5 - _STEPS * np.log2(np.maximum(doubts, _DOUBTS[-1]))).astype(np.int64)
+def doubt_levels(confidence: Floats) -> Ints:
+    return _CERTAIN - (((1 + _LEAST_DOUBT) - confidence).view(np.int64) >> _SHIFT)
+
+
+def sketch_totals(top: Ints, levels: Ints, classes: int) -> Floats:
+    """For each top class, its records and their doubt."""
+    totals = np.bincount(top, minlength=classes), np.bincount(top, _DOUBTS.take(levels), classes)
+    return np.array(totals, np.float32)
 
 
 def sketched_posteriors(top: Ints, levels: Ints, baseline: Floats) -> Floats:
@@ -27,12 +35,11 @@ def sketched_posteriors(top: Ints, levels: Ints, baseline: Floats) -> Floats:
     return posteriors
 
 
-def sketched_figures(top: Ints, levels: Ints, baseline: Floats) -> Floats:
-    """The shares and hits that `sketched_posteriors` claim for a window, without making them."""
-    doubts, odds = _DOUBTS[levels], _positive(baseline)
-    hits = np.bincount(top, 1 - doubts, len(odds))
-    passed_on = np.bincount(top, doubts, len(odds)) / (odds.sum() - odds)
-    return np.array([hits + odds * (passed_on.sum() - passed_on), hits]) / len(top)
+def sketched_figures(totals: Floats, baseline: Floats) -> Floats:
+    """The shares and hits that `sketched_posteriors` claim for a window with these `sketch_totals`."""
+    (called, doubted), odds = totals.astype(np.float64), _positive(baseline)
+    hits, passed_on = called - doubted, doubted / (odds.sum() - odds)
+    return np.array([hits + odds * (passed_on.sum() - passed_on), hits]) / called.sum()
 
 
 def _positive(baseline: Floats) -> Floats:

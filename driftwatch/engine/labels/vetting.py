@@ -16,6 +16,7 @@ from driftwatch.engine.labels.observation import Observation, Sample, combined, 
 from driftwatch.engine.labels.picking import Picks
 from driftwatch.engine.labels.problems import NOT_RANDOM, PICKS_UNANSWERED, SAMPLE_SKEWED
 from driftwatch.engine.labels.reading import SHARES
+from driftwatch.engine.labels.sketch import sketched_figures
 from driftwatch.engine.labels.window import LabelledWindow, OwnSample
 
 NEIGHBOURS = 16
@@ -43,7 +44,7 @@ def are_complete(counts: Ints, records: int, expected: Floats) -> bool:
 
 
 def is_complete(window: LabelledWindow) -> bool:
-    return are_complete(window.counts[SHARES], window.reading.records, window.reading.expected)
+    return are_complete(window.counts[SHARES], window.reading.records, window.reading.terms.expected)
 
 
 def vet(window: LabelledWindow, awaiting: Mapping[int, LabelledWindow], baseline: Floats) -> Vetted:
@@ -71,7 +72,7 @@ def _negligible_gap(counted: Floats, expected: Floats) -> float:
 
 
 def _negligible(window: LabelledWindow) -> float:
-    return _negligible_gap(window.counts[SHARES] / window.reading.records, window.reading.expected)
+    return _negligible_gap(window.counts[SHARES] / window.reading.records, window.reading.terms.expected)
 
 
 def _are_negligible(window: LabelledWindow, gaps: list[float]) -> bool:
@@ -90,7 +91,7 @@ def _covers_enough(window: LabelledWindow, neighbours: list[LabelledWindow | Non
     # An estimate is provably wrong by as much as it is under the labels already counted.
     alike = [window, *(each for each in labelled if each and each.unlabelled < 0.5)]
     counted = np.array([each.counts[SHARES] / each.reading.records for each in alike])
-    shortfall = counted - np.array([each.reading.estimated[SHARES] for each in alike])
+    shortfall = counted - np.array([each.reading.terms.estimated[SHARES] for each in alike])
     gap = max(window.unlabelled, sum(each.unlabelled for each in alike) / len(alike))
     return len(alike) > 1 and float(np.maximum(shortfall, 0).sum()) / len(alike) > _OUTWEIGHS * gap
 
@@ -126,17 +127,17 @@ def _of_picks(window: LabelledWindow, picks: Picks) -> Observation:
         come, answered = picks.labels != NO_LABEL, 1 - picks.unanswered
         weights = sample.weights[come] / answered
         sample = Sample(weights, picks.posteriors[:, come], picks.top[come], picks.labels[come])
-        variance = (variance + picks.unanswered * reading.spread / len(picks.rows)) / answered
-    return of_sample(reading, sample, reading.claimed, variance)
+        variance = (variance + picks.unanswered * reading.terms.spread / len(picks.rows)) / answered
+    return of_sample(reading, sample, reading.terms.claimed, variance)
 
 
 def _of_own_sample(
     window: LabelledWindow, own: OwnSample, neighbours: list[LabelledWindow | None], baseline: Floats
 ) -> Observation | None:
     """None if the sample's scores show that it was not drawn as its labels say."""
-    reading, claimed = window.reading, window.sketched
-    if claimed is None or own.is_skewed:
+    if window.sketch is None or own.is_skewed:
         return None
+    reading, claimed = window.reading, sketched_figures(window.sketch, baseline)
     sample = own.weighted(reading.records, baseline)
     squares = float(sample.weights.dot(sample.weights))
     own.tilt = sample.posteriors.dot(sample.weights) - claimed[SHARES]
@@ -147,7 +148,7 @@ def _of_own_sample(
             assert each.sample
             each.sample.is_skewed = True
         return None
-    return of_sample(reading, sample, claimed, reading.spread * max(0.0, squares - 1 / reading.records))
+    return of_sample(reading, sample, claimed, reading.terms.spread * max(0.0, squares - 1 / reading.records))
 
 
 def _is_skewed(windows: list[LabelledWindow]) -> bool:
@@ -157,11 +158,11 @@ def _is_skewed(windows: list[LabelledWindow]) -> bool:
         own, reading = window.sample, window.reading
         if own and own.tilt is not None:
             # Each window counts by its labels, since one label's own weight says nothing by itself.
-            labels, shares = len(own.labels), reading.claimed[SHARES]
+            labels, shares = len(own.labels), reading.terms.claimed[SHARES]
             tilt += labels * own.tilt
-            scatter = np.maximum(shares * (1 - shares) - reading.spread, reading.spread / 20)
+            scatter = np.maximum(shares * (1 - shares) - reading.terms.spread, reading.terms.spread / 20)
             variance += labels * labels / own.worth * scatter
             jump = max(jump, labels * own.heaviest)
     # A rare class's scores jump up, and never down.
-    towards_rare = (tilt > 0) == (windows[-1].reading.claimed[SHARES] < 0.5)
+    towards_rare = (tilt > 0) == (windows[-1].reading.terms.claimed[SHARES] < 0.5)
     return bool(np.abs(surprise(tilt, variance, jump * towards_rare)).max() > _SKEWED)

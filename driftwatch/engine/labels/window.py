@@ -57,7 +57,7 @@ class LabelledWindow(Struct, gc=False):
     reading: Reading
     methods: Floats  # the shares by each of scoring.METHODS
     counts: Ints  # figures, in labelled records
-    sketched: Floats | None = None  # figures, by the sketches of its records
+    sketch: Floats | None = None  # the `sketch_totals` of its records
     picks: Picks | None = None
     sample: OwnSample | None = None
     labels: int = 0
@@ -68,7 +68,9 @@ class LabelledWindow(Struct, gc=False):
 
     @classmethod
     def of(cls, scored: ScoredWindow, methods: Sequence[Floats]) -> Self:
-        return cls(scored.reading, np.array(methods), np.zeros((2, len(scored.posteriors)), np.int64))
+        return cls(
+            scored.reading, np.array(methods, np.float32), np.zeros((2, len(scored.baseline)), np.int32)
+        )
 
     @property
     def unlabelled(self) -> float:
