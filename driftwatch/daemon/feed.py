@@ -41,8 +41,6 @@ class Feed:
         self._paused: frozenset[int] = frozenset()
 
     def start(self, deliver: Callable[[Delivery], None], *, in_turns: bool) -> None:
-        """`in_turns` has it read all partitions side by side, as time windows need."""
-
         def emit(item: Records | Status | Handover) -> None:
             while isinstance(item, Records) and self._sole_partition in self._paused:
                 if self.stopping.wait(0.01):
@@ -50,8 +48,7 @@ class Feed:
             self.room.acquire()
             deliver(Delivery(self, item))
 
-        if in_turns:
-            self.source.pause(frozenset())
+        self.source.in_turns = in_turns
         self.thread = Thread(target=self._read, args=[emit], name=self.name, daemon=True)
         self.thread.start()
 

@@ -19,7 +19,7 @@ def pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
         unread = unread_partitions(name, records)
         slowest, faster = model.engine.pace(unread)
         if labels and any(feed.is_catching_up for feed in records) and model.config.label_retention:
-            lead = model.engine.labels_waiting / model.config.label_retention
+            lead = model.engine.labels.join.labels_ahead / model.config.label_retention
             if lead > _MOST_LEAD:
                 slowest, faster = unread - faster, faster | unread_partitions(name, labels)
             elif lead < _LEAST_LEAD:

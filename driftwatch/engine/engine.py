@@ -83,11 +83,6 @@ class Engine:
     def late_records(self) -> int:
         return self._windower.late_records
 
-    @property
-    def labels_waiting(self) -> int:
-        """For their records."""
-        return self.labels.join.labels_waiting
-
     def open_records(self) -> dict[str, int]:
         """By segment, the records that are in no report yet."""
         return self._windower.open_records()

@@ -51,6 +51,7 @@ Emit = Callable[[Records | Status | Handover], None]
 
 class Source(ABC):
     can_be_interrupted = True
+    in_turns = False  # time windows need all partitions side by side; others need files one after another
 
     @abstractmethod
     def read(self, emit: Emit, stop: Event) -> None:

@@ -152,3 +152,17 @@ def test_a_new_reference_starts_fresh_evidence_and_keeps_the_open_window(tmp_pat
         append(log, records(STORM, 500))
         daemon.wait_for_metric("windows_total", 2)
         assert daemon.metrics()("shift_detected") == 0
+
+
+def test_a_reload_notices_times_or_segments_that_are_added_to_the_reference(tmp_path):
+    def fingerprint():
+        return daemon.metrics().select("model_info")[0].labels["reference"]
+
+    reference = write(tmp_path / "reference.csv", reference_rows())
+    with Daemon("run", "http", "--reference", reference, "--segment-by", "region") as daemon:
+        seen = [fingerprint()]
+        for added in ({"start": 0}, {"start": 0, "region": "eu"}):
+            write(reference, reference_rows(**added))
+            daemon.reload()
+            seen.append(wait_for(lambda: fingerprint() not in seen and fingerprint()))
+    assert len(set(seen)) == 3

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.model import LAST_YEAR, USUAL, append, jsonl, records, write
+from tests.support.model import CLASSES, LAST_YEAR, USUAL, append, jsonl, records, scores, write
 from tests.support.servers import wait_for
 
 
@@ -99,13 +99,36 @@ def test_live_windows_close_while_one_source_is_a_year_behind(tmp_path, configur
         wait_for(lambda: windows_of_today() >= 3)
 
 
-@pytest.mark.parametrize("padding", [0], ids=["labels read faster"])
-def test_labels_and_records_keep_pace_through_a_backlog(padding, tmp_path, configured):
-    rows = [row | {"id": index} for index, row in enumerate(records(USUAL, 1000, labelled=True) * 400)]
-    labels = [{"id": row["id"], "label": row.pop("label"), "note": "x" * padding} for row in rows]
+def test_a_backlog_that_is_slow_to_read_keeps_its_windows_beside_a_fast_one_and_posts(tmp_path, configured):
+    times = [LAST_YEAR + each * 0.36 for each in range(400_000)]  # more than is let wait for a slow source
+    fast = write(tmp_path / "fast.parquet", dated(times))
+    slow = write(tmp_path / "slow.jsonl", dated(times[::20], padding=" " * 4000))
+    sources = {"fast": {"url": str(fast)}, "slow": {"url": str(slow)}, "web": {"url": "http"}}
+    with configured(sources, window="1h") as daemon:
+        while daemon.metrics()("source_behind"):
+            daemon.post("/v1/predictions", dated([time.time()] * 20))
+        wait_for(lambda: len(sizes(daemon)) >= 39)
+        assert sizes(daemon)[:39] == [10_500] * 39
+        assert (daemon.metrics()("late_records_total"), daemon.metrics()("records_dropped_total")) == (0, 0)
+
+
+@pytest.mark.parametrize("kind", ["labels read faster", "records read faster", "labels of others too"])
+def test_labels_and_records_keep_pace_through_a_backlog(kind, tmp_path, configured):
+    """Both are in several files, and are far more than may wait."""
+    rows = records(USUAL, 1000, labelled=True) * 40
+    slow = {"note": " " * 150}
+    for part in range(4):
+        ids = range(40_000 * part, 40_000 * (part + 1))
+        log = [{"id": at, "proba": scores(row)} for at, row in zip(ids, rows, strict=True)]
+        labels = [{"id": at, "label": row["label"]} for at, row in zip(ids, rows, strict=True)]
+        if kind == "labels of others too":
+            labels = [each for label in labels for each in (label, label | {"id": -1 - label["id"]})]
+        note = slow if kind == "records read faster" else {"note": " " * 100}
+        write(tmp_path / f"labels-{part}.jsonl", [each | note for each in labels])
+        write(tmp_path / f"log-{part}.jsonl", [each | ({} if note is slow else slow) for each in log])
     sources = {
-        "log": {"url": str(write(tmp_path / "log.jsonl", rows))},
-        "truth": {"url": str(write(tmp_path / "labels.jsonl", labels)), "labels": True},
+        "log": {"url": str(tmp_path / "log-*")},
+        "truth": {"url": str(tmp_path / "labels-*"), "labels": True},
     }
-    with configured(sources, window=10_000, label_retention=200_000) as daemon:
+    with configured(sources, window=4000, label_retention=60_000, classes=CLASSES) as daemon:
         daemon.wait_for_metric("labelled_windows_total", 40)

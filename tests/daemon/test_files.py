@@ -178,3 +178,20 @@ def test_nul_bytes_after_copytruncate_are_skipped(follow, replay, tmp_path, hole
         writer.write(b"\0" * 50 + jsonl(ROWS[20:30]) + b"\0" * 50 + jsonl(ROWS[30:40]))
         settles_at(daemon, 40)
     assert [report["records"] for report in replay(log).reports] == [30]
+
+
+def test_json_as_python_dumps_it_is_read_as_replay_reads_it(follow, replay, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(ROWS))  # with no final newline
+    (tmp_path / "b.json").write_text(json.dumps(records(STORM), indent=2))
+    with follow(tmp_path / "*.json") as daemon:
+        settles_at(daemon, 2000)
+        assert daemon.metrics()("source_lag_records") == 0
+        assert daemon.reports() == replay([tmp_path / "a.json", tmp_path / "b.json"]).reports
+
+
+def test_utf_16_is_refused_as_replay_refuses_it(follow, replay, tmp_path):
+    (log := tmp_path / "log.jsonl").write_text(jsonl(ROWS).decode(), "utf-16")
+    assert "save it as UTF-8" in replay(log).refusal
+    with follow(log) as daemon:
+        wait_for(lambda: "save it as UTF-8" in daemon.log)
+        daemon.wait_for_metric("source_up", 0)

@@ -73,6 +73,7 @@ class Following:
         self.disk, self.stopping, self.status = CountingDisk(self.pattern), Event(), None
         self.source = FileSource(self.disk, msgpack.decode(msgpack.encode(self.position)), lambda _: True)
         if self.paused is not None:
+            self.source.in_turns = True
             self.source.pause(self.paused)
         self.thread = Thread(target=self.source.read, args=[self.take, self.stopping])
         self.thread.start()

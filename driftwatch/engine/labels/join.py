@@ -72,8 +72,8 @@ class LabelJoin:
         self._matching.has_just_matched = False
 
     @property
-    def labels_waiting(self) -> int:
-        return len(self._matchers[0].labels) if self._matchers else 0
+    def labels_ahead(self) -> int:
+        return self._matchers[0].labels_ahead if self._matchers else 0
 
     def records_so_far(self, of_segment: bool) -> int | None:
         """How many records have ever waited for labels. None if none may."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 from driftwatch.arrays import Ints
 
 _PAGE = 32_768  # entries. A page is the unit that is searched, saved and forgotten.
+_LEVEL = 0.1  # if this share of new labels find their records waiting, labels are not ahead
 
 
 class Page(Struct):
@@ -35,6 +36,7 @@ class PendingById:
     def __init__(self, retention: int) -> None:
         self.retention = retention
         self.pages: dict[int, Page] = {}
+        self.reached = 0  # of the entries given, about how many came before the latest matches
 
     def __len__(self) -> int:
         return sum(len(ids) for page in self.pages.values() for ids in page.ids)
@@ -71,7 +73,7 @@ class PendingById:
             return
         rows = np.argsort(ids, kind="stable")
         wanted = ids[rows]
-        repeats = _repeats(wanted)
+        repeats, most = _repeats(wanted), 0
         for page in pages:
             page.order()
             (held,), (values,) = page.ids, page.values
@@ -81,6 +83,8 @@ class PendingById:
                 places = places[hit]
                 page.ids, page.values = [np.delete(held, places)], [np.delete(values, places)]
                 page.revision += 1
+                if len(places) > most:
+                    self.reached, most = page.end, len(places)
                 yield rows[hit], values[places]
                 rows, wanted = rows[~hit], wanted[~hit]
                 if not len(rows):
@@ -109,7 +113,15 @@ class IdMatcher:
     def add_labels(self, ids: Ints, labels: Ints) -> tuple[Ints, Ints, int]:
         """The tickets that these labels meet, their labels, and how many older labels never met one."""
         rows, tickets = self.records.take(ids)
-        return tickets, labels[rows], self.labels.add(*_without(rows, ids, labels))
+        forgotten = self.labels.add(*_without(rows, ids, labels))
+        if len(rows) > _LEVEL * len(ids):
+            self.labels.reached = self.labels.given
+        return tickets, labels[rows], forgotten
+
+    @property
+    def labels_ahead(self) -> int:
+        """Those that came after the ones now being matched. Earlier ones may never have a record."""
+        return min(len(self.labels), self.labels.given - self.labels.reached)
 
 
 def _without(rows: Ints, ids: Ints, values: Ints) -> tuple[Ints, Ints]:

@@ -37,13 +37,12 @@ class FileSource(Source):
         self.contents = Contents(position)
         self.files = FollowedFiles(storage, self.contents)
         self.recognition = Recognition(self.files, wanted)
-        self._paused: frozenset[int] | None = None
+        self._paused: frozenset[int] = frozenset()
         self._unpacking: dict[Tail, None] = {}
         self._status: Status | None = None
         self._has_read = False  # since the last status
 
     def pause(self, partitions: frozenset[int]) -> None:
-        """From the first call on, files are read in turns. Windows by count need them one after another."""
         self._paused = partitions
 
     def read(self, emit: Emit, stop: Event) -> None:
@@ -79,7 +78,7 @@ class FileSource(Source):
             least = self.storage.poll_seconds / 10 if self._has_read else self.storage.poll_seconds
             self._rest(min(_LONGEST_POLL, max(least, listing_seconds / _IDLE_SHARE)), paused, stop)
 
-    def _rest(self, seconds: float, paused: frozenset[int] | None, stop: Event) -> None:
+    def _rest(self, seconds: float, paused: frozenset[int], stop: Event) -> None:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0 and (not paused or paused == self._paused):
             if stop.wait(min(left, _BUSY_POLL) if paused else left):
@@ -90,7 +89,7 @@ class FileSource(Source):
     ) -> bool:
         """True if there is more to read at once."""
         queue, turns, is_more = self._readable(waiting), deque[Tail](), False
-        width = 1 if self._paused is None else _MOST_IN_TURNS
+        width = _MOST_IN_TURNS if self.in_turns else 1
         while not stop.is_set():
             turns.extend(sorted(islice(queue, width - len(turns)), key=lambda tail: tail.last_turn))
             if not turns:
@@ -122,9 +121,8 @@ class FileSource(Source):
         return self.files.holder(tail.partition) is tail
 
     def _has_work(self, tail: Tail) -> bool:
-        return (
-            self._is_followed(tail) and not tail.cursor.is_read and tail.partition not in (self._paused or ())
-        )
+        is_paused = tail.partition in self._paused if self.in_turns else self._paused  # none may overtake
+        return self._is_followed(tail) and not tail.cursor.is_read and not is_paused
 
     def _is_ready(self, tail: Tail, stop: Event) -> bool:
         if not self._has_work(tail):
@@ -145,7 +143,7 @@ class FileSource(Source):
         if records is None:
             return False
         self._emit(emit, records)
-        if tail.cursor.is_read or (self._paused is not None and not tail.cursor.packed_size):
+        if tail.cursor.is_read or (self.in_turns and not tail.cursor.packed_size):
             tail.stop_reading()
         elif tail.cursor.packed_size:
             self._unpacking[tail] = None
