@@ -156,7 +156,7 @@ def test_a_new_reference_starts_fresh_evidence_and_keeps_the_open_window(tmp_pat
 
 def test_a_reload_notices_times_or_segments_that_are_added_to_the_reference(tmp_path):
     def fingerprint():
-        return daemon.metrics().select("model_info")[0].labels["reference"]
+        return daemon.metrics().select("reference_info")[0].labels["fingerprint"]
 
     reference = write(tmp_path / "reference.csv", reference_rows())
     with Daemon("run", "http", "--reference", reference, "--segment-by", "region") as daemon:
