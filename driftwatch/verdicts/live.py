@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from driftwatch.engine.report import MisfitCause, Report
 from driftwatch.verdicts import caveats
@@ -12,6 +13,21 @@ from driftwatch.verdicts.verdict import State, Verdict, no_shift, too_few
 from driftwatch.verdicts.wording import count, duration, listing, moment, named
 
 _POOLED_WINDOWS = 64  # the most that the shift rule looks back over
+_RUNBOOK = {
+    State.SHIFTED: "share-shifted",
+    State.UNKNOWN: "version-unknown",  # unless an obstacle says otherwise
+    State.STALE: "estimate-stale",
+    State.UNRELIABLE: "estimate-unreliable",
+    State.TOO_WILD: "too-wild",
+    State.CATCHING_UP: "falling-behind",
+}
+
+
+class Obstacle(NamedTuple):
+    """Why new records are not, or not all, being judged."""
+
+    sentence: str
+    runbook: str
 
 
 @dataclass(frozen=True)
@@ -28,7 +44,8 @@ class Situation:
     window: str
     stale_after: float
     catching_up: bool
-    blocked: Sequence[str]  # why new records are not, or not all, being judged
+    is_quiet: bool  # a segment whose records have stopped, while its model's go on
+    blocked: Sequence[Obstacle]
     watched: caveats.Watched
 
 
@@ -40,7 +57,10 @@ def live_verdict(now: Situation, history: History | None = None) -> Verdict:
     warnings: list[str] = []
     if report and not report.get("blind"):
         found, sentence = _finding(now, report, history, is_current=not doubts)
-        states += [state for state in found if not doubts or state in (State.SHIFTED, State.UNRELIABLE)]
+        if not doubts:
+            states = found
+        elif not now.is_quiet:
+            states += [state for state in found if state in (State.SHIFTED, State.UNRELIABLE)]
         sentences.append(sentence)
         notes += _details(report, found[0])
         warnings += _warnings(report, found[0], history)
@@ -52,7 +72,8 @@ def live_verdict(now: Situation, history: History | None = None) -> Verdict:
         brief = f"{named(name)} {level(report, name)}"
     recalled = _recall(history, is_shifted=bool(report and report["shifted"])) if history else []
     notes = [*sentences[1:], *notes]
-    return Verdict(now.model, now.segment, states, sentences[0], brief, notes, warnings, recalled)
+    runbook = now.blocked[0].runbook if now.blocked else _RUNBOOK.get(states[0], "")
+    return Verdict(now.model, now.segment, states, sentences[0], brief, notes, warnings, recalled, runbook)
 
 
 def gone_verdict(model: str, segment: str, why: str, history: History | None) -> Verdict:
@@ -63,12 +84,14 @@ def gone_verdict(model: str, segment: str, why: str, history: History | None) ->
 
 def _doubts(now: Situation) -> Iterator[tuple[State, str]]:
     """Why the latest report may not tell of now."""
-    for cause in now.blocked:
-        yield State.UNKNOWN, cause
+    for obstacle in now.blocked:
+        yield State.UNKNOWN, obstacle.sentence
     if now.report is None:
         since = " since the reference or the window changed" if now.windows else " yet"
         yield State.WAITING, f"No window has closed{since}, so there is no estimate."
         yield State.WAITING, f"{count(now.open_records, 'record')} so far; a window is {now.window}."
+    elif now.is_quiet:
+        yield State.QUIET, "Its records have stopped, while the model's go on."
     elif now.age > now.stale_after:
         yield State.STALE, f"No window has closed for {duration(now.age)}."
     elif now.catching_up:
@@ -153,7 +176,7 @@ def _carriers(whole: Situation, segments: Sequence[Situation]) -> list[str]:
     shifted = [
         (each, each.report)
         for each in segments
-        if each.report and each.report["shifted"] and each.age <= each.stale_after
+        if each.report and each.report["shifted"] and each.age <= each.stale_after and not each.is_quiet
     ]
     if not (whole.report and whole.report["shifted"]):
         names = [named(each.segment) for each, _ in shifted]

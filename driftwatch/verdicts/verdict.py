@@ -26,6 +26,7 @@ class State(StrEnum):
     TOO_WILD = "Too wild"
     CATCHING_UP = "Catching up"
     GONE = "Gone"
+    QUIET = "Quiet"
     WAITING = "Waiting"
     TOO_FEW = "Too few records"
     STEADY = "No shift"
@@ -44,11 +45,12 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # why the sentence is not the whole truth
     recalled: list[str] = field(default_factory=list)  # shifts that are over
+    runbook: str = ""  # the section that says what to do
 
     def urgency(self) -> int:
-        """0 is the worst. A segment that is merely small or new comes after all that were judged."""
+        """0 is the worst. A segment that is merely small, new or quiet comes after all that were judged."""
         rank = min(_RANKS[state] for state in self.states)
-        is_minor = self.segment and self.states[0] in (State.WAITING, State.TOO_FEW)
+        is_minor = self.segment and self.states[0] in (State.QUIET, State.WAITING, State.TOO_FEW)
         return rank + len(State) if is_minor and rank else rank
 
 

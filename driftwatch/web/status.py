@@ -8,7 +8,7 @@ from typing import Any
 from driftwatch.errors import suggestion
 from driftwatch.verdicts.drops import Tally, faults
 from driftwatch.verdicts.history import History
-from driftwatch.verdicts.live import Situation, gone_verdict, live_verdict, segment_notes
+from driftwatch.verdicts.live import Obstacle, Situation, gone_verdict, live_verdict, segment_notes
 from driftwatch.verdicts.verdict import Verdict, worst_first
 from driftwatch.verdicts.wording import named
 from driftwatch.version import __version__
@@ -22,7 +22,7 @@ _NO_DROPS = Tally()
 class Status:
     def __init__(self, backend: Backend) -> None:
         self.snapshot, self.config, self.drops = backend.snapshot, backend.config, backend.recent_drops
-        self.now = time.time()
+        self.quiet, self.now = backend.quiet_segments, time.time()
         self.models = {model.name: model for model in self.snapshot.models}
         self._blocked = {name: list(self._why_blocked(name)) for name in self.models}
 
@@ -77,7 +77,7 @@ class Status:
     def _situation(self, stream: StreamView) -> Situation:
         model, blocked = self.models[stream.model], self._blocked[stream.model]
         if stream.segment and (own := self.drops.get((stream.model, stream.segment), _NO_DROPS)).is_worrying:
-            blocked = [*blocked, f"{own.describe('recent records of this segment')}."]
+            blocked = [*blocked, _dropped(own, "recent records of this segment")]
         return Situation(
             model=stream.model,
             segment=stream.segment,
@@ -89,23 +89,26 @@ class Status:
             window=model.window,
             stale_after=model.stale_after,
             catching_up=model.catching_up,
+            is_quiet=(stream.model, stream.segment) in self.quiet,
             blocked=blocked,
             watched=model.alert_on,
         )
 
-    def _why_blocked(self, model: str) -> Iterator[str]:
+    def _why_blocked(self, model: str) -> Iterator[Obstacle]:
         sources = self.config.sources_of(model)
         if error := self.snapshot.checkpoint.error:
-            yield f"No records are being read, as state cannot be saved: {error}."
+            sentence = f"No records are being read, as state cannot be saved: {error}."
+            yield Obstacle(sentence, "checkpoint-failing")
         for source in self.snapshot.sources:
             if source.error and source.name in sources:
                 records = "No records are" if len(sources) == 1 else "Some records are not"
-                yield f"{records} being read, as the source {named(source.name)} is down."
+                sentence = f"{records} being read, as the source {named(source.name)} is down."
+                yield Obstacle(sentence, "source-down")
         if (own := self.drops.get((model, ""), _NO_DROPS)).is_worrying:
-            yield f"{own.describe('recent records')}."
+            yield _dropped(own, "recent records")
         is_routed = any(self.config.sources[name].model is None for name in sources)
         if is_routed and (unrouted := self.drops.get(UNROUTED, _NO_DROPS)).is_worrying:
-            yield f"{unrouted.describe('recent records of all models')}."
+            yield _dropped(unrouted, "recent records of all models")
 
     def _problems(self) -> Iterator[str]:
         for source in self.snapshot.sources:
@@ -118,3 +121,7 @@ class Status:
         for (model, segment), tally in self.drops.items():
             if tally.is_worrying and not segment:
                 yield f"{named(model) or 'Before routing to a model'}: {tally.describe('recent records')}."
+
+
+def _dropped(tally: Tally, records: str) -> Obstacle:
+    return Obstacle(f"{tally.describe(records)}.", "records-dropped")

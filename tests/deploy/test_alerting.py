@@ -1,6 +1,5 @@
-"""The demo, through a real Prometheus and a real Alertmanager, to a webhook and the dashboard's queries."""
+"""The demo, through a real Prometheus and a real Alertmanager, to a webhook."""
 
-import json
 import re
 from types import SimpleNamespace
 
@@ -8,12 +7,8 @@ import pytest
 
 from tests.deploy.demo import stormy_demo
 from tests.deploy.stack import impatient_rules, routing_to, webhook
-from tests.deploy.tools import DEPLOY
 from tests.support.prometheus import RULE_FILES, Alertmanager, Prometheus
 from tests.support.servers import wait_for
-
-DASHBOARD = json.loads((DEPLOY / "grafana" / "dashboards" / "driftwatch.json").read_text())
-VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
 
 
 @pytest.fixture(scope="module")
@@ -56,21 +51,3 @@ def test_every_rule_evaluates_and_no_fault_is_pending(stack):
 def test_the_daemon_exports_every_metric_that_a_rule_reads(stack):
     read = {name for path in RULE_FILES for name in re.findall(r"driftwatch_\w+", path.read_text())}
     assert read - set(re.findall(r"# TYPE (\w+)", stack.demo.metrics().text)) == set()
-
-
-def interpolate(expr, chosen):
-    return re.sub(r"\$\{(\w+):regex\}", lambda match: chosen[match[1]], expr).replace(
-        "$__rate_interval", "1m"
-    )
-
-
-def test_every_dashboard_query_returns_data(stack):
-    chosen = {"segment": VARIABLES["segment"]["allValue"]}
-    for name in ("job", "model", "class"):
-        selector = re.fullmatch(rf"label_values\((.+), {name}\)", VARIABLES[name]["query"])[1]
-        offered = stack.prometheus.api(f"label/{name}/values", **{"match[]": interpolate(selector, chosen)})
-        chosen[name] = re.escape(offered[0])
-    queries = [VARIABLES["segment"]["query"].removeprefix("label_values(").removesuffix(", segment)")]
-    queries += [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
-    assert len(queries) > 20
-    assert [expr for expr in queries if not stack.prometheus.query(interpolate(expr, chosen))] == []

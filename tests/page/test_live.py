@@ -43,6 +43,7 @@ def test_it_follows_a_shift_from_before_the_first_window_to_its_end(page, daemon
         expect(sentence).to_have_text("No class has shifted from its baseline.")
         expect(page.locator("#episodes li")).to_have_count(1)
         expect(page.locator("#headline")).to_contain_text(f"Earlier: {RARE} reached")
+        expect(page.locator("#streams .badge")).to_have_text(["No shift", "No shift", "Quiet"])
 
 
 def test_a_quiet_stream_and_then_a_dead_daemon_do_not_look_well(page, daemon_with):
@@ -71,6 +72,8 @@ def test_faults_of_the_monitor_are_in_view(page, daemon_with, tmp_path):
         expect(page.locator("#headline .badge")).to_have_text(["Unknown", "Shifted"])
         expect(page.locator("#headline")).to_contain_text(" was at ")
         expect(page).to_have_title("Problem · driftwatch")
+        page.get_by_role("link", name="What to do").click()
+        expect(page.locator(":target")).to_have_text("Source down")
 
 
 def test_it_works_behind_a_path_prefix_and_recovers_when_the_proxy_does(page, daemon_with):
@@ -180,7 +183,7 @@ def test_late_labels_show_at_the_next_poll_with_the_error_so_far(page, daemon_wi
             page.wait_for_event("response", lambda response: "api/stream" in response.url)
         assert "true 10%" in page.locator("figcaption").first.inner_text()
         expect(page.locator("#labels")).to_contain_text("over 2 labelled windows")
-        expect(page.locator("#labels li", has_text="MLPE")).to_contain_text("0.000 points")
+        expect(page.locator("#labels li", has_text="MLPE")).to_contain_text("0.00 points")
 
 
 def test_by_keyboard_the_focus_stays_and_a_window_can_be_read(page, daemon_with):

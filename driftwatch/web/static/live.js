@@ -15,7 +15,7 @@ const POLL_MS = 1000;
 const PATIENCE = 3;
 // After a laptop's sleep, or in a tab that the browser has slowed, what was last heard is no longer news.
 const OUTDATED_MS = 90_000;
-const NOT_NOW = ["Unknown", "Stale", "Gone"];
+const NOT_NOW = ["Unknown", "Stale", "Quiet", "Gone"];
 
 let status = null;
 let stream = null;
@@ -27,7 +27,7 @@ function asOfNow(verdict) {
   if (!failure) return verdict;
   const sentence = "The daemon does not answer, so nothing is known of now.";
   const notes = verdict.sentence ? [`When last heard: ${verdict.sentence}`] : [];
-  return { ...verdict, states: ["Unknown"], sentence, notes, warnings: [], brief: "No answer" };
+  return { ...verdict, states: ["Unknown"], sentence, notes, warnings: [], runbook: "", brief: "No answer" };
 }
 
 function draw() {

@@ -35,6 +35,7 @@ export function showHeadline(verdict, element = byId("headline")) {
   element.dataset.state = slug(verdict.states[0] ?? "");
   show(
     element,
+    verdict.runbook && h("a", { class: "runbook", href: `docs/runbook.md#${verdict.runbook}` }, "What to do"),
     title(verdict, "h2"),
     h("p", { class: "sentence", ...(element.id && { id: "sentence" }) }, verdict.sentence),
     verdict.warnings.map((text) => h("p", { class: "warning" }, text)),
