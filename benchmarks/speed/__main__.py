@@ -9,13 +9,14 @@ from pathlib import Path
 
 from benchmarks.pools import names_near
 from benchmarks.sections import parser_of
-from benchmarks.speed import daemon, release, replay
+from benchmarks.speed import daemon, expected, release, replay
 from benchmarks.speed.setup import Race
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
 SECTIONS = {
     "formats": replay.formats,
     "features": replay.features,
+    "expected": expected.cycle_and_versions,
     "release": release.against_release,
     "start": replay.start_up,
     "scaling": replay.scaling,

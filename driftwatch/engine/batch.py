@@ -100,7 +100,24 @@ def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
 
 def version_column(names: list[str], codes: Ints) -> NDArray[np.bytes_]:
     """Names rather than numbers, so that a batch means the same after any restart or reload."""
-    return np.array([name.encode(errors="replace")[: limits.NAME_LENGTH] for name in names])[codes]
+    stored = [stored_version(name) for name in names]
+    # In whole words, which compare several times as fast as text does.
+    return np.array(stored, f"S{-(-max(1, *map(len, stored)) // 8) * 8}").take(codes)
+
+
+def stored_version(name: str) -> bytes:
+    return b"" if name == NO_VERSION else name.encode(errors="replace")[: limits.NAME_LENGTH]
+
+
+def rows_of_version(versions: NDArray[np.bytes_], stored: bytes) -> Ints:
+    if len(stored) > versions.itemsize:
+        return np.arange(0)
+    wanted = np.frombuffer(stored.ljust(versions.itemsize, b"\0"), np.uint64)
+    words = versions.view(np.uint64)
+    is_same = words[:: len(wanted)] == wanted[0]
+    for at in range(1, len(wanted)):
+        is_same &= words[at :: len(wanted)] == wanted[at]
+    return np.flatnonzero(is_same)
 
 
 def rows_by_version(versions: NDArray[np.bytes_]) -> dict[str, Ints]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.misfit import MisfitState
-from driftwatch.engine.batch import NO_VERSION, Batch, top_class, version_name
+from driftwatch.engine.batch import Batch, rows_of_version, stored_version, top_class, version_name
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimate, mixed
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.report import MisfitCause, VersionReport, by_class
@@ -76,7 +76,7 @@ class Versions:
 
     def __init__(self, names: Collection[str], fit: Callable[[str], FittedReference]) -> None:
         self._fit, self._first_name = fit, next(iter(names))
-        self._stored = {name: b"" if name == NO_VERSION else name.encode(errors="replace") for name in names}
+        self._stored = {name: stored_version(name) for name in names}
         self._fitted: dict[str, FittedReference] = {}
         self.first = self[self._first_name]
 
@@ -117,10 +117,10 @@ class Versions:
 
     def _split(self, records: Batch) -> tuple[dict[str, Ints], dict[str, int]]:
         """The rows of each known version that is there, and the number of each unknown one's."""
-        column = np.zeros(len(records), "S1") if records.versions is None else records.versions
+        column = np.zeros(len(records), "S8") if records.versions is None else records.versions
         known, left = {}, len(records)
         for name, stored in self._stored.items():
-            if left and len(rows := (column == stored).nonzero()[0]):
+            if left and len(rows := rows_of_version(column, stored)):
                 known[name], left = rows, left - len(rows)
         if not left:
             return known, {}
@@ -170,12 +170,15 @@ def _in_order(parts: list[_Part], window: WindowEstimate, scores: Floats) -> Sco
     """A record of an unknown version says nothing, so it gets the window's own means."""
     if len(parts[0].rows) == scores.shape[1]:
         return parts[0].scored
-    calibrated, unmixed = np.empty((2, *scores.shape))
-    if window.records < scores.shape[1]:
-        calibrated[:], unmixed[:] = (
-            parts[0].scored.calibrated.mean(axis=1)[:, None],
-            window.unmixed_mean[:, None],
-        )
-    for part in parts:
-        calibrated[:, part.rows], unmixed[:, part.rows] = part.scored.calibrated, part.scored.unmixed
-    return ScoredRecords(*top_class(scores), calibrated, unmixed)
+    count, pieces = scores.shape[1], [part.scored for part in parts]
+    places = np.full(count, window.records)
+    places[np.concatenate([part.rows for part in parts])] = np.arange(window.records)
+    if window.records < count:
+        means = pieces[0].calibrated.mean(axis=1, keepdims=True), window.unmixed_mean[:, None]
+        pieces.append(ScoredRecords(np.zeros(1, np.intp), np.zeros(1), *means))
+    top, confidence, calibrated, unmixed = (
+        np.concatenate(field, axis=-1).take(places, axis=-1) for field in zip(*pieces, strict=True)
+    )
+    if window.records < count:
+        top, confidence = top_class(scores)
+    return ScoredRecords(top, confidence, calibrated, unmixed)
