@@ -15,6 +15,7 @@ import pyarrow.csv
 from driftwatch import limits
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Fault, Lines, Reject, Wanted, count_of
+from driftwatch.formats.encodings.logs import has_json
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
@@ -36,6 +37,7 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
     candidates = [
         Header(number, separator, [name.strip() for name in cells])
         for number, line in enumerate(head.splitlines()[:_HEADER_WITHIN], 1)
+        if not has_json(line)
         for separator in _SEPARATORS + " " * (b'" "' in line)  # R quotes names, and parts them by spaces
         for cells in _split([line.decode("utf-8-sig", "replace")], separator)
         if any(cells) and len(cells) <= 10 * limits.CLASSES

@@ -20,7 +20,7 @@ _LEVEL = rb"\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL|FATAL)\b[]: ]"
 _NO_JSON_FIRST = rb"\n(?![ \t]*(?:\{|\[[\[{]))"
 # Beside plain JSON Lines, text before a record may be only what is left of a torn line.
 _LOGGER_LINE = re.compile(_NO_JSON_FIRST + rb'[^\n{"]{0,300}?(?:' + _LEVEL + b"|" + _TIME + rb'[^\n{"]*\{")')
-_PREFIXED_JSON = re.compile(rb'\n[^\n{]+\{ ?"[^"][^\n]*\}\]?(?:\x1b\[0m)?\r?(?:\n|$)')
+_OBJECT = re.compile(rb'\{ ?"[^"\n]+" ?:')  # not as a CSV cell quotes one
 _find_json = re.compile(rb"""(?:\[ ?)*\{ ?["']""").search  # Python's quotes too, to be refused by name
 _find_time = re.compile(_TIME).search
 _KEY = re.compile(rb"""["']([^"'\\]+)["'] ?:""")
@@ -43,8 +43,8 @@ def has_logger_lines(head: bytes) -> bool:
     return bool(_LOGGER_LINE.search(b"\n" + head))
 
 
-def has_prefixed_json(head: bytes) -> bool:
-    return bool(_PREFIXED_JSON.search(b"\n" + head))
+def has_json(text: bytes) -> bool:
+    return bool(_OBJECT.search(text))
 
 
 def end_of_whole_lines(data: bytes, end: int) -> int:

@@ -36,4 +36,4 @@ def text_kind(head: bytes, wanted: Wanted) -> TextKind:
     header = find_header(head, wanted)
     if header and any(map(wanted, header.names)):
         return "table"
-    return "log" if logs.has_logger_lines(head) or logs.has_prefixed_json(head) else "table"
+    return "log" if logs.has_logger_lines(head) or logs.has_json(head) else "table"
