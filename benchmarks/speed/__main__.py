@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.pools import names_near
 from benchmarks.sections import parser_of
-from benchmarks.speed import daemon, expected, release, replay
+from benchmarks.speed import daemon, expected, lakes, release, replay
 from benchmarks.speed.setup import Race
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -25,6 +25,8 @@ SECTIONS = {
     "redis": daemon.redis,
     "kafka": daemon.kafka,
     "kafka-backlog": daemon.kafka_backlog,
+    "avro": lakes.avro,
+    "lake": lakes.lake,
     "scrapes": daemon.scrapes,
     "endurance": daemon.endurance,
     "idle": daemon.idle,
