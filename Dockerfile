@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim AS build
 RUN python -m venv /opt/driftwatch
 WORKDIR /src
 COPY requirements.lock ./
@@ -8,7 +8,7 @@ COPY docs docs
 COPY driftwatch driftwatch
 RUN /opt/driftwatch/bin/pip install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim
 RUN useradd --uid 10001 --user-group --no-create-home driftwatch \
     && install -d -o driftwatch -g driftwatch /var/lib/driftwatch
 COPY --from=build /opt/driftwatch /opt/driftwatch

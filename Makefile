@@ -4,7 +4,7 @@ UV = .tools/uv/bin/uv
 DATA ?= .tools/benchmark-data
 BENCHMARKS ?= $(filter-out data,$(patsubst benchmarks/%/__main__.py,%,$(wildcard benchmarks/*/__main__.py)))
 
-.PHONY: benchmarks benchmark-data demo test lint format lock schema test-oldest test-promtool3
+.PHONY: benchmarks benchmark-data demo test lint format lock schema test-promtool3
 
 demo: .venv/.run
 	.venv/bin/driftwatch demo
@@ -22,9 +22,10 @@ format: .venv/.dev
 	.venv/bin/ruff check --fix .
 	.venv/bin/ruff format .
 
+# `make lock UPGRADE=--upgrade` moves every dependency to its latest release.
 lock: $(UV)
-	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.lock
-	$(UV) pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
+	$(UV) pip compile -q $(UPGRADE) --universal -p $(PYTHON) --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(UV) pip compile -q $(UPGRADE) --universal -p $(PYTHON) --no-header --no-annotate pyproject.toml \
 		--group dev -c requirements.lock -o requirements-dev.lock
 
 schema: .venv/.dev
@@ -41,14 +42,6 @@ benchmark-data: .tools/benchmark-data
 	$(UV) pip install -q -p .venv --no-deps --target .tools/benchmark-tables -r benchmarks/data/requirements.txt
 	rm -rf $@.new && .venv/bin/python -m benchmarks.data .tools/benchmark-tables $@.new
 	rm -rf $@ && mv $@.new $@
-
-# The peers need newer numerics than driftwatch does, and the schema is as the locked pydantic writes it.
-test-oldest: $(UV)
-	$(UV) venv -q --clear -p $(PYTHON) .tools/oldest
-	$(UV) pip install -q --compile-bytecode -p .tools/oldest --resolution lowest-direct -e . -r pyproject.toml
-	$(UV) pip install -q --compile-bytecode -p .tools/oldest --group test
-	OPENBLAS_NUM_THREADS=1 .tools/oldest/bin/pytest -n 2 --dist worksteal \
-		--ignore tests/quantifiers/test_agreement.py -k "not test_the_schema_is_current"
 
 test-promtool3: .venv/.dev .tools/promtool3/promtool
 	PATH="$(CURDIR)/.tools/promtool3:$$PATH" .venv/bin/pytest tests/deploy/test_rules.py
@@ -68,10 +61,11 @@ test-promtool3: .venv/.dev .tools/promtool3/promtool
 	$(UV) venv -q --clear -p $(PYTHON) $@
 	$(UV) pip install -q --compile-bytecode -p $@ mlflow-skinny==3.19.0 fastapi pandas scikit-learn skops uvicorn || (rm -rf $@; false)
 
+# These servers have no build for Python 3.15. They run apart, as they do for users.
 .tools/kserve: VERSION = 0.21.0
 .tools/mlserver: VERSION = 1.7.1
 .tools/kserve .tools/mlserver: | $(UV)
-	$(UV) venv -q --clear -p $(PYTHON) $@
+	$(UV) venv -q --clear -p 3.14 $@
 	$(UV) pip install -q --compile-bytecode -p $@ $(@F)==$(VERSION) || (rm -rf $@; false)
 
 $(UV):

@@ -21,7 +21,7 @@ class Pool:
     def shares(self) -> Floats:
         return np.bincount(self.labels, minlength=len(self.classes)) / len(self.labels)
 
-    def take(self, rows: Ints) -> "Pool":
+    def take(self, rows: Ints) -> Pool:
         return Pool(self.name, self.classes, self.posteriors[rows], self.labels[rows])
 
 

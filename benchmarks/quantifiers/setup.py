@@ -46,7 +46,7 @@ def start_trial(pool: Pool, seed: int = 0) -> tuple[Pool, Pool, np.random.Genera
     return *split_reference(pool, rng), rng
 
 
-def timed(call: Callable[[], Result], budget: float = 0.05) -> tuple[Result, float]:
+def timed[Result](call: Callable[[], Result], budget: float = 0.05) -> tuple[Result, float]:
     """The result and the least CPU seconds, over as many runs as fit in the budget and at least one."""
     runs: list[float] = []
     while sum(runs) < budget and len(runs) < 100:

@@ -55,7 +55,7 @@ def exit_cleanly_while_starting() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
-def serve(daemon: "Daemon") -> int:
+def serve(daemon: Daemon) -> int:
     for number, action in (
         (signal.SIGTERM, daemon.stop),
         (signal.SIGINT, daemon.stop),

@@ -121,7 +121,7 @@ class ModelConfig(Settings):
     def labels_only(self) -> bool:
         return self.scores == "labels" or (self.scores is None and self.quantifier in ("acc", "cc"))
 
-    def for_labels_only(self) -> "ModelConfig":
+    def for_labels_only(self) -> ModelConfig:
         """The same model, known to give only its predicted class."""
         quantifier = self.quantifier if "quantifier" in self.model_fields_set else "acc"
         return self.model_copy(update={"scores": "labels", "quantifier": quantifier})

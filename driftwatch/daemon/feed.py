@@ -20,7 +20,7 @@ _NOT_CONNECTED = Status("not connected yet", behind=True)
 
 @dataclass
 class Delivery:
-    feed: "Feed"
+    feed: Feed
     item: Records | Status | Handover
 
 

@@ -33,7 +33,7 @@ class _Basis(Struct):
     method: str  # the quantifier and its options
     references: dict[str, Identity]  # by version
 
-    def continues(self, saved: "_Basis") -> bool:
+    def continues(self, saved: _Basis) -> bool:
         """Whether evidence that was gathered on the saved basis still holds."""
         is_same_otherwise = self == replace(saved, references=self.references)
         return is_same_otherwise and continues(self.references, saved.references)

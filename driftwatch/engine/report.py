@@ -98,7 +98,7 @@ class Report(TypedDict):
     blind: bool
 
 
-def by_class(classes: list[str], values: "Floats") -> Shares:
+def by_class(classes: list[str], values: Floats) -> Shares:
     return dict(zip(classes, values.tolist(), strict=True))
 
 

@@ -79,7 +79,7 @@ class Lines:
     unit: str = "line"
 
     @classmethod
-    def of_json(cls, documents: Sequence[bytes], name: str, first: int, unit: str) -> "Lines":
+    def of_json(cls, documents: Sequence[bytes], name: str, first: int, unit: str) -> Lines:
         """Documents that were not lines in their file."""
         data = b"\n".join([*documents, b""])
         return cls(data, b"{}\n" + data[:4096], name, first, unit)
@@ -97,7 +97,7 @@ def count_of(byte: bytes, data: bytes, end: int | None = None) -> int:
 class Columns:
     """Rows of a file that brings its own schema, such as Parquet."""
 
-    table: "pa.Table"  # only the columns that are needed
+    table: pa.Table  # only the columns that are needed
     all_names: list[str]
     name: str
     first_row: int  # from 1

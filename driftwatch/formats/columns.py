@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -19,21 +19,21 @@ from driftwatch.posteriors.spelling import spelling
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Column: TypeAlias = Union[list[Any], "pa.Array"]  # pyarrow is imported only for tables
+type Column = list[Any] | "pa.Array"  # pyarrow is imported only for tables
 _FLOAT_BYTES = 9
 
 
 def values(column: Column) -> list[Any]:
     try:
         return column if isinstance(column, list) else column.to_pylist()
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return [value_at(column, row) for row in range(len(column))]
 
 
 def value_at(column: Column, row: int) -> Any:
     try:
         return column[row] if isinstance(column, list) else column[row].as_py()
-    except (OverflowError, ValueError):  # such as a date past the year 9999
+    except OverflowError, ValueError:  # such as a date past the year 9999
         return "<unreadable>"
 
 
@@ -76,7 +76,7 @@ def _through_msgpack(column: list[Any], width: int | None) -> Floats | None:
     """MessagePack writes a float as a mark and eight bytes, several times faster than numpy reads one."""
     try:
         packed = msgspec.msgpack.encode(column)
-    except (TypeError, ValueError, OverflowError, RecursionError):
+    except TypeError, ValueError, OverflowError, RecursionError:
         return None
     start, row = _header_bytes(len(column)), msgspec.msgpack.encode([0.0] * width if width else 0.0)
     first = len(row) - _FLOAT_BYTES * (width or 1)

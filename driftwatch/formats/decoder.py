@@ -77,7 +77,7 @@ class Decoder:
         self.scores.follow(reference.written)
         self.reference, self._check = reference, StreamCheck(reference, self.config)
 
-    def for_source(self, proved: Proved) -> "Decoder":
+    def for_source(self, proved: Proved) -> Decoder:
         """One that goes by `proved`, and adds to it. Another source may write its dates the other way."""
         own = copy(self)
         own.times, own.responses = TimeReader(self.config.date_order, proved.times), copy(self.responses)

@@ -31,7 +31,7 @@ class JsonShape:
         self.decode_one = self._any.decode_one
 
     @classmethod
-    def of(cls, fields: FieldMap, wanted: Iterable[str]) -> "JsonShape":
+    def of(cls, fields: FieldMap, wanted: Iterable[str]) -> JsonShape:
         return cls({field: fields.names(field) for field in wanted})
 
     def decode_many(self, text: bytes) -> list[Any]:

@@ -62,7 +62,7 @@ def _of_bytes(values: Sequence[bytes | None]) -> Hashes:
     return np.fromiter((xxh3_64_intdigest(value or b"") for value in values), np.uint64, len(values))
 
 
-def _of_fields(names: Sequence[str], arrays: Sequence["pa.Array"], rows: int) -> Hashes:
+def _of_fields(names: Sequence[str], arrays: Sequence[pa.Array], rows: int) -> Hashes:
     """The same in any order of columns, and with a column of nulls as without it."""
     hashes = np.zeros(rows, np.uint64)
     for name, array in zip(names, arrays, strict=True):
@@ -71,7 +71,7 @@ def _of_fields(names: Sequence[str], arrays: Sequence["pa.Array"], rows: int) ->
     return hashes
 
 
-def _of_array(array: "pa.Array") -> Hashes:
+def _of_array(array: pa.Array) -> Hashes:
     """The same whatever width of number or unit of time the tool that rewrote the file prefers."""
     import pyarrow as pa
 

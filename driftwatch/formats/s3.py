@@ -17,7 +17,7 @@ _CONNECT_SECONDS, _REQUEST_SECONDS = 5, 30
 _ACCESS = "; check the AWS credentials, which need s3:ListBucket and s3:GetObject"
 
 
-def objects_at(url: str) -> list["FileInfo"]:
+def objects_at(url: str) -> list[FileInfo]:
     """The one object with this name, or all that are below it. Their paths lack the scheme."""
     from pyarrow.fs import FileSelector
 
@@ -36,13 +36,13 @@ def open_object(url: str) -> BufferedReader:
         return BufferedReader(_store_of(url).open_input_file(url.removeprefix(SCHEME)), limits.CHUNK_BYTES)
 
 
-def _store_of(url: str) -> "S3FileSystem":
+def _store_of(url: str) -> S3FileSystem:
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     return _connected(url.removeprefix(SCHEME).partition("/")[0], endpoint)
 
 
 @cache
-def _connected(bucket: str, endpoint: str | None) -> "S3FileSystem":
+def _connected(bucket: str, endpoint: str | None) -> S3FileSystem:
     from pyarrow.fs import S3FileSystem, resolve_s3_region
 
     if os.environ.get("AWS_ACCESS_KEY_ID"):  # or AWS's library would still ask EC2 where it is running

@@ -190,7 +190,7 @@ class ScoreReader:
         if (column := rows.column("proba")) is None:
             return None
         if (names := rows.column(CLASS_NAMES)) is not None:
-            column = list(map(self._named, values(names), values(column)))
+            column = list(map(self._named, values(names), values(column), strict=False))
         if (scores := self._uniform(column)) is not None:
             return scores
         cells = values(column)
@@ -222,7 +222,7 @@ class ScoreReader:
         try:
             if isinstance(column[0], dict):
                 self.form, column = "names", list(map(itemgetter(*self.classes.names), column))
-        except (KeyError, TypeError, IndexError):
+        except KeyError, TypeError, IndexError:
             return None
         return plain_numbers(column, len(self.classes))
 

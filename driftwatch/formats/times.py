@@ -86,7 +86,7 @@ class TimeReader:
             order = self.order or next(iter(readings), "dmy")
         try:
             seconds = _parsed(_with_year_first(date, order) if date and order else text)
-        except (ValueError, ArithmeticError, Warning):
+        except ValueError, ArithmeticError, Warning:
             seconds = math.nan
         if not _EARLIEST < seconds < _LATEST:
             cause = (
@@ -190,7 +190,7 @@ def _uniform(column: Column) -> Floats | None:
         if array.type.unit == "ns" and not ticks.null_count:  # as floats they would be rounded twice
             return ticks.to_numpy() // 1000 / 1e6
         return numbers(ticks) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[array.type.unit]
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return None
 
 

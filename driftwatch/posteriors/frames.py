@@ -121,7 +121,7 @@ class FrameReader:
             found.append(number)
         return np.array(found)[codes]
 
-    def _from_frame(self, columns: "_Columns") -> Any:
+    def _from_frame(self, columns: _Columns) -> Any:
         names = columns.names
         if self._other_names is not None and set(self._other_names) <= set(names):
             return columns.stacked([names.index(name) for name in self._other_names])
@@ -146,7 +146,7 @@ class FrameReader:
         self.by_position = True
         return columns.stacked(range(len(names)))
 
-    def _from_class_columns(self, columns: "_Columns", naming: Naming) -> Floats:
+    def _from_class_columns(self, columns: _Columns, naming: Naming) -> Floats:
         table = columns.stacked(naming.places)
         for place, name in naming.strangers.items():
             if (column := _numbers(columns[place])) is not None and completes(table.sum(axis=1), column):
@@ -157,7 +157,7 @@ class FrameReader:
             self.named_order = tuple(np.argsort(naming.places).tolist())
         return table
 
-    def _from_usual_names(self, columns: "_Columns") -> Any:
+    def _from_usual_names(self, columns: _Columns) -> Any:
         """The fields of a record in a file, and PyCaret's names for them."""
         prediction = columns.first_of("prediction", "prediction_label")
         confidence, score = columns.first_of("confidence", "prediction_score"), columns.first_of("score")
@@ -242,7 +242,7 @@ def _named_columns(given: Any, n_classes: int) -> _Columns | None:
 def _numbers(column: NDArray[Any]) -> Floats | None:
     try:
         return column.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

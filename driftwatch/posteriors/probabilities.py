@@ -32,7 +32,7 @@ def are_probabilities(record: list[Any]) -> bool:
     """The same check of one record, without the cost of an array."""
     try:
         return bool(_is_sound(sum(record), min(record), _rounding(len(record))))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

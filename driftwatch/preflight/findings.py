@@ -45,7 +45,7 @@ class Findings(TypedDict, total=False):
     backtest: trials.Replayed | None
     traffic: TrafficFindings | None
     settings: dict[str, int | str]
-    versions: dict[str, "Findings"]
+    versions: dict[str, Findings]
 
 
 def examine(reference: Reference, settings: Settings, traffic: Batch | None = None) -> Findings:

@@ -37,7 +37,7 @@ class FittedCDE:
             with ThreadPoolExecutor(threads) as pool:
                 shares = list(pool.map(self._positive_share, scores, self.priors))
         else:
-            shares = list(map(self._positive_share, scores, self.priors))
+            shares = list(map(self._positive_share, scores, self.priors, strict=False))
         return combine(np.array(shares), posteriors)
 
     def _positive_share(self, scores: Floats, prior: float) -> float:

@@ -31,7 +31,7 @@ class ScaledDensities(NamedTuple):
     log_scale: Floats  # (points,)
 
     @classmethod
-    def of(cls, values: Floats, log_scale: Floats | float) -> "ScaledDensities":
+    def of(cls, values: Floats, log_scale: Floats | float) -> ScaledDensities:
         totals = values.sum(axis=0)
         values /= totals
         return cls(values, np.log(totals) + log_scale)

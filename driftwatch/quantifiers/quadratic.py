@@ -67,7 +67,7 @@ def _by_least_squares(hessian: Floats, linear: Floats) -> QuadraticSolution:
         weights = np.zeros(size)
         if useful.any():
             weights[useful] = nnls(root[:, useful], target, maxiter=30 * size)[0] / scale[useful]
-    except (np.linalg.LinAlgError, RuntimeError):
+    except np.linalg.LinAlgError, RuntimeError:
         return QuadraticSolution(np.zeros(size), False)
     return QuadraticSolution(weights, True)
 

@@ -32,7 +32,7 @@ class Tally:
     def is_worrying(self) -> bool:
         return self.share > _WORRYING_SHARE and self.dropped.total() >= _WORRYING_COUNT
 
-    def of_segment(self, segment: str, used: int, by_segment: Mapping[str, Counter[str]]) -> "Tally":
+    def of_segment(self, segment: str, used: int, by_segment: Mapping[str, Counter[str]]) -> Tally:
         """Its own drops, and its part of those too broken to name a segment."""
         nameless = self.dropped - sum(by_segment.values(), Counter())
         part = Counter(

@@ -24,7 +24,7 @@ _LOOK_AGAIN_SECONDS = 0.02
 class Connection(asyncio.Protocol):
     """Stands between a socket and aiohttp, and knows how long its client has kept us waiting."""
 
-    def __init__(self, http: asyncio.Protocol, forget: Callable[["Connection"], None]) -> None:
+    def __init__(self, http: asyncio.Protocol, forget: Callable[[Connection], None]) -> None:
         self.http, self.forget = http, forget
         self.transport: asyncio.Transport | None = None
         self.waiting_since = time.monotonic()

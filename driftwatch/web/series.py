@@ -53,7 +53,7 @@ class Series:
             if shares and not (is_blind and field in _ESTIMATE):
                 self._filled(field, position).extend([shares[name] for name in self.classes])
 
-    def _filled(self, field: str, windows: int) -> "array[float]":
+    def _filled(self, field: str, windows: int) -> array[float]:
         """The field's column, with the windows that lacked it marked as missing."""
         column = self._shares[field] if field in self._shares else self._shares.setdefault(field, array("f"))
         column.extend([nan] * (windows * len(self.classes) - len(column)))

@@ -65,9 +65,9 @@ class Uploads:
                 body = compression.inflated(body, limits.BODY_BYTES + 1)
         except compression.DAMAGE as error:
             return refusal(400, compression.cause_of(error))
-        except (web.RequestPayloadError, HttpProcessingError):
+        except web.RequestPayloadError, HttpProcessingError:
             return refusal(400, "the body is cut short")
-        except (TimeoutError, ConnectionError):
+        except TimeoutError, ConnectionError:
             return upload.refused or refusal(408, f"the body did not arrive within {BODY_SECONDS:g} seconds")
         if not body:
             return refusal(400, "the body is empty")

@@ -43,7 +43,7 @@ def test_reports_equal_an_undisturbed_replay(reference, replay, tmp_path):
     def post(data, key):
         try:
             return daemon.post("/v1/predictions", data, {"Idempotency-Key": key})[0] == 200
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             return False
 
     def reports_of(model, at_least):

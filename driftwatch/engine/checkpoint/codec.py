@@ -31,11 +31,11 @@ def pack(state: object) -> bytes:
     return msgpack.encode(state, enc_hook=_from_array)
 
 
-def unpack(data: bytes, kind: type[T]) -> T:
+def unpack[T](data: bytes, kind: type[T]) -> T:
     return msgpack.decode(data, type=kind, dec_hook=_to_array)
 
 
-def unpack_all(saved: Saved, prefix: str, kind: type[T]) -> Iterator[tuple[str, T]]:
+def unpack_all[T](saved: Saved, prefix: str, kind: type[T]) -> Iterator[tuple[str, T]]:
     """The parts whose names start with `prefix`, each with the rest of its name."""
     for name, data in saved.items():
         if name.startswith(prefix):

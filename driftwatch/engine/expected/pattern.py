@@ -90,7 +90,7 @@ class PatternFitter:
         shares = usual + design @ np.linalg.solve(gram, weighted @ (observed - usual))
         return logit(shares.clip(rarity / 10, 1 - rarity / 10))
 
-    def _residuals(self, observed: Floats, fitted: Floats, noise: float) -> "_Hours":
+    def _residuals(self, observed: Floats, fitted: Floats, noise: float) -> _Hours:
         shares = expit(fitted)
         spread = shares * (1 - shares)
         excess, variance = (observed - shares) * self._records, (noise + spread) * self._records
@@ -103,7 +103,7 @@ class PatternFitter:
         residuals = (observed - shares) / spread
         return _Hours(residuals, log_ratios, information, ordinary, spread, _z(excess, variance))
 
-    def _regress(self, hours: "_Hours", target: Floats, day_levels: int) -> Regression:
+    def _regress(self, hours: _Hours, target: Floats, day_levels: int) -> Regression:
         weights, between_days = self._noise(hours, day_levels)
         table = np.column_stack([self._design, target])
         by_day = np.add.reduceat(table * weights[:, None], self._day_starts)
@@ -117,7 +117,7 @@ class PatternFitter:
             return regress(gram, moments, within_days, self._least_gain)
         return found
 
-    def _noise(self, hours: "_Hours", day_levels: int) -> tuple[Floats, float]:
+    def _noise(self, hours: _Hours, day_levels: int) -> tuple[Floats, float]:
         """The weight of each hour, and the variance of the days' own levels."""
         weights = hours.ordinary * hours.information
         levels = self._day_means(hours.residuals, weights)
@@ -134,7 +134,7 @@ class PatternFitter:
         # A few days may scatter little by luck, so their variance is taken as that of Student's t.
         return weights, max(0, scatter * (freedom + 2) / freedom - by_chance)
 
-    def _weeks_agree(self, found: Regression, hours: "_Hours", target: Floats) -> bool:
+    def _weeks_agree(self, found: Regression, hours: _Hours, target: Floats) -> bool:
         """Whether most weeks show the levels that the fit gives to weekdays. A long incident is in one."""
         is_level = np.zeros(self._week.shape[1], bool)
         for name in found.groups:
@@ -149,7 +149,7 @@ class PatternFitter:
         shown, claimed = agreed(weekdays, seen - np.median(seen))[weekdays], claimed - np.median(claimed)
         return bool(shown @ claimed > claimed @ claimed / 2)
 
-    def _habits(self, kind_of_slot: Ints, hours: "_Hours", z: Floats, least_z: float) -> Floats:
+    def _habits(self, kind_of_slot: Ints, hours: _Hours, z: Floats, least_z: float) -> Floats:
         """By slot, in log odds: what most hours of its kind do, such as a batch job on Monday at six."""
         kinds = kind_of_slot[self._slots]
         is_habit = (np.bincount(kinds, minlength=WEEK) > 1) & (np.abs(agreed(kinds, z)) > least_z)

@@ -115,7 +115,7 @@ class Correction(Struct, frozen=True, gc=False):
         variance += terms.spread / reading.records + max(KEPT_DOUBT, 1 - familiar) * terms.doubt
         return Corrected(figures, variance + self.unknown**2 / 4 if self.unknown else variance)
 
-    def learn(self, seen: Observation) -> tuple["Correction", Corrected]:
+    def learn(self, seen: Observation) -> tuple[Correction, Corrected]:
         """The filters after one more window, and that window's own figures in the light of the others."""
         reading, terms = seen.reading, seen.reading.terms
         unit, sizes = terms.scale * terms.scale, np.vecdot(terms.moves, terms.moves).tolist()

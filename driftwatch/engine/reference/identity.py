@@ -16,7 +16,7 @@ class Identity(Struct, frozen=True):
     rows: str  # the classes, scores, labels and baseline
     context: str | None = None  # the times and segments: "" if it has neither, None if that was not saved
 
-    def matches(self, saved: "Identity") -> bool:
+    def matches(self, saved: Identity) -> bool:
         return self.rows == saved.rows and saved.context in (None, self.context)
 
 

@@ -34,7 +34,7 @@ class Reference:
     baseline: Floats
     sampled_rows: int | None  # that the baseline was counted from; None if the user gave it
     identities: dict[str, Identity]  # by version; "" where there are none
-    versions: dict[str, "Reference"] = field(default_factory=dict)
+    versions: dict[str, Reference] = field(default_factory=dict)
     written: Written = Written()  # noqa: RUF009
 
     @classmethod

@@ -36,7 +36,7 @@ class Room(NamedTuple):
     earliest: float = -inf
     latest: float = inf
 
-    def near(self, time: float, seconds: float) -> "Room":
+    def near(self, time: float, seconds: float) -> Room:
         return Room(self.records, max(self.earliest, time - seconds), min(self.latest, time + seconds))
 
 

@@ -40,7 +40,7 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
         raise InputError(f"{name}: the Parquet data is cut short or damaged ({str(error).strip()})") from None
 
 
-def _without_views(field: "pa.Field") -> "pa.Field":
+def _without_views(field: pa.Field) -> pa.Field:
     """Polars writes text as string_view, which many of Arrow's functions do not take."""
     import pyarrow as pa
 

@@ -83,7 +83,7 @@ class ResponseReader:
         rows = self.batch(scores)
         for names in (outputs[key] for key in _NAME_OUTPUTS if type(outputs.get(key)) is list and rows):
             if len(names) == len(rows) and _are_names_of(names[0], rows[0]):
-                return list(map(self.named, names, rows))
+                return list(map(self.named, names, rows, strict=False))
             if _are_names_of(names, rows[0]) and not self._are_predictions(names, rows):
                 self.layout.class_order = names
                 return [self.named(names, row) for row in rows]

@@ -84,7 +84,7 @@ class Cursor(Struct, frozen=True, array_like=True):
             return self.end_hash == _end_hash(file, self.offset, self.packed_size)
         return not is_appendable(file) or os.fstat(file.fileno()).st_size >= self.offset
 
-    def as_far_as(self, other: "Cursor") -> "Cursor":
+    def as_far_as(self, other: Cursor) -> Cursor:
         """This file's cursor, moved to where that of an equal file stands."""
         return replace(
             self,
@@ -102,7 +102,7 @@ class Cursor(Struct, frozen=True, array_like=True):
     def rest_of(self, file: BufferedReader, name: str, wanted: Wanted) -> Content:
         return Content(file, name, wanted, self.offset, self.line, self.header)
 
-    def after(self, chunk: Chunk, content: Content) -> "Cursor":
+    def after(self, chunk: Chunk, content: Content) -> Cursor:
         file, offset = content.file, content.offset
         packed_size = 0 if is_appendable(file) else self.size
         start = excerpt(file, 0, START_BYTES if packed_size else min(offset, START_BYTES))

@@ -88,7 +88,7 @@ class _Search:
     def add(self, path: str) -> None:
         try:
             stat = os.stat(path)  # noqa: PTH116
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             if Path(path).is_symlink():
                 self.errors.append(f"{path} is a link to a file that is missing")
         except OSError as error:
@@ -119,7 +119,7 @@ class _Search:
     def _noting_errors(self, folder: str) -> Iterator[None]:
         try:
             yield
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             pass
         except OSError as error:
             self.errors.append(f"{folder}: {error.strerror}")

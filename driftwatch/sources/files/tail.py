@@ -27,7 +27,7 @@ class Tail:
         self.waits_for_other = False  # file to be read, which it may be a copy of
         self.next_try = 0.0
         self.last_turn = 0.0
-        self._chunks: Generator[Records, None, None] | None = None
+        self._chunks: Generator[Records] | None = None
 
     @property
     def cursor(self) -> Cursor:
@@ -60,7 +60,7 @@ class Tail:
             self._chunks = None
         return records
 
-    def _read(self, wanted: Wanted, finished: bool) -> Generator[Records, None, None]:
+    def _read(self, wanted: Wanted, finished: bool) -> Generator[Records]:
         file, entry = self.open(), self.entry
         can_grow, settled = is_appendable(file), entry.is_settled
         content = self.cursor.rest_of(file, entry.path, wanted)

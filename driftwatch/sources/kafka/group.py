@@ -29,7 +29,7 @@ class Commit(NamedTuple):
     topic_id: str = ""
 
     @classmethod
-    def of(cls, found: TopicPartition) -> "Commit":
+    def of(cls, found: TopicPartition) -> Commit:
         program, *signature = (found.metadata or "").split(" ")
         return cls(found.offset, *signature[:2]) if program == "driftwatch" else cls(found.offset)
 
