@@ -9,6 +9,7 @@ Scale and bias minimise the log-loss on held-out rows, by Newton's method. TS an
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -23,6 +24,8 @@ _FORMS = {"ts": (False, False), "bcts": (False, True), "nbvs": (True, False), "v
 _PENALTY = 1e-7
 _MAX_STEPS = 200
 _SAFE_LOGIT = 150.0  # odds within this range can be squared and divided by one another
+_LEAST_SINGLE, _SAFE_SINGLE_LOGIT = 1e-36, 40.0  # within the range of a float32
+_NEGLIGIBLE_LOGIT = -20.0  # odds of 2e-9, beside those of the top class
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,24 +37,59 @@ class Calibration:
 
     def apply(self, posteriors: Floats) -> Floats:
         """Calibrate posteriors of shape (n, K). The result is class-major: (K, n)."""
-        odds = self.odds(posteriors)
+        odds = self._in_double.odds(posteriors)
         odds /= odds.sum(axis=0)
         return odds
 
     def odds(self, posteriors: Floats) -> Floats:
-        """As `apply`, but each record is left with a positive factor of its own."""
-        logits = _log_posteriors(posteriors, self.floor)
-        if _FORMS[self.kind][0]:  # under a single scale, the centre cancels
-            logits -= logits.sum(axis=0) / len(logits)
-        logits *= self.scale[:, None]
-        logits += self.bias[:, None]
-        if self._may_overflow:
-            logits -= logits.max(axis=0)
-        return np.exp(logits, out=logits)
+        """As `apply`, but to about six digits, and each record is left with a positive factor of its own."""
+        return self._quickest.odds(posteriors).astype(np.float64, copy=False)
 
     @cached_property
-    def _may_overflow(self) -> bool:
-        return bool(np.abs(self.scale).max() * -np.log(self.floor) + np.abs(self.bias).max() > _SAFE_LOGIT)
+    def _in_double(self) -> "_Scaling":
+        reach = np.abs(self.scale).max() * -np.log(self.floor) + np.abs(self.bias).max()
+        return self._scaling(np.float64, self.floor, reach > _SAFE_LOGIT)
+
+    @cached_property
+    def _quickest(self) -> "_Scaling":
+        """Without AVX-512, logarithms and powers take a third of the time in single precision."""
+        if _FORMS[self.kind][0]:
+            return (
+                self._scaling(np.float32, self.floor, True) if self.floor > _LEAST_SINGLE else self._in_double
+            )
+        # A record's top class has a posterior of at least 1 / K, so its logit is no lower than this.
+        lowest_top = -self.scale[0] * np.log(len(self.scale)) - np.ptp(self.bias)
+        is_floor_felt = self.scale[0] * np.log(_LEAST_SINGLE) > lowest_top + _NEGLIGIBLE_LOGIT
+        if self.floor < _LEAST_SINGLE and is_floor_felt:
+            return self._in_double
+        may_overflow = np.abs(self.bias).max() - lowest_top > _SAFE_SINGLE_LOGIT
+        return self._scaling(np.float32, max(self.floor, _LEAST_SINGLE), may_overflow)
+
+    def _scaling(self, dtype: type, floor: float, may_overflow: bool) -> "_Scaling":
+        scale = self.scale[:, None] if _FORMS[self.kind][0] else self.scale[0]
+        return _Scaling(
+            np.array(floor, dtype), np.array(scale, dtype), self.bias[:, None].astype(dtype), may_overflow
+        )
+
+
+class _Scaling(NamedTuple):
+    """A calibration's numbers, as arrays of the type to compute in."""
+
+    floor: Floats
+    scale: Floats  # one number, or a column
+    bias: Floats
+    may_overflow: bool
+
+    def odds(self, posteriors: Floats) -> Floats:
+        logits = posteriors.T.astype(self.floor.dtype, order="C")
+        np.log(np.maximum(logits, self.floor, out=logits), out=logits)
+        if self.scale.ndim:  # under a single scale, the centre cancels
+            logits -= logits.sum(axis=0) / len(logits)
+        logits *= self.scale
+        logits += self.bias
+        if self.may_overflow:
+            logits -= logits.max(axis=0)
+        return np.exp(logits, out=logits)
 
 
 def fit_calibration(kind: str, posteriors: Floats, labels: Ints) -> Calibration:
@@ -59,7 +97,7 @@ def fit_calibration(kind: str, posteriors: Floats, labels: Ints) -> Calibration:
     if kind not in _FORMS:
         raise ValueError(f"the calibration must be one of {', '.join(_FORMS)}, not {kind!r}")
     floor = _floor(posteriors)
-    logits = _log_posteriors(posteriors, floor)
+    logits = np.log(np.maximum(posteriors.T, floor, dtype=np.float64, order="C"))
     logits -= logits.mean(axis=0)
     spread = float(logits.std())
     if not np.ptp(logits, axis=1).max() > 1e-12:
@@ -81,11 +119,6 @@ def _floor(posteriors: Floats) -> float:
     """Where a model rounds to zero, a zero means just under the least value that it does give."""
     least = float(posteriors.min(where=posteriors > 0, initial=1.0))
     return max(min(least / 2, 1e-3 if posteriors.min() <= 0 else 1e-12), 1e-300)
-
-
-def _log_posteriors(posteriors: Floats, floor: float) -> Floats:
-    logs = np.maximum(posteriors.T, floor, dtype=np.float64, order="C")
-    return np.log(logs, out=logs)
 
 
 class _LogLoss:

@@ -5,11 +5,14 @@
 Parzen (1962). The kernel's constant factor is left out: no method depends on it.
 """
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.quantifiers.fitted import LARGE
 
 # Under this bandwidth, the kernel between two corners of the simplex underflows a float64.
 _NARROWEST_ON_GRID = 0.04
@@ -17,6 +20,7 @@ _GRID_SPACING, _GRID_MARGIN = 0.6, 4.0  # in bandwidths; relative error about 2e
 _GRID_BLOCK = 512
 # A block of kernel values fits in a core's cache.
 _POINTS_PER_BLOCK, _CENTRES_PER_BLOCK = 256, 512
+POINTS_PER_PASS = 2048  # over the centres, which may have to be prepared anew for each pass
 _NARROWEST_IN_FLOAT32 = 0.03
 _WIDEST_IN_FLOAT32 = 2.0  # in standard deviations of the centres
 _HEADROOM = 40.0  # added to each exponent, to use the upper half of float32's range too
@@ -47,12 +51,13 @@ class GridDensities:
 
     def __init__(self, centres: Floats, labels: Ints, bandwidth: float) -> None:
         plane = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]])
+        self.n_classes = int(labels.max()) + 1
         self._axes = plane[: centres.shape[1] - 1, : centres.shape[1]] / bandwidth
         self._nodes = [
             np.arange(axis.min() - _GRID_MARGIN, axis.max() + _GRID_MARGIN, _GRID_SPACING)[:, None]
             for axis in self._axes
         ]
-        grids = [self._spread(centres[labels == label]) for label in range(labels.max() + 1)]
+        grids = [self._spread(centres[labels == label]) for label in range(self.n_classes)]
         self._grids = np.stack(grids) * (_GRID_SPACING * np.sqrt(2 / np.pi)) ** len(self._axes)
 
     def _kernels(self, points: Floats) -> list[Floats]:
@@ -91,16 +96,23 @@ class PairwiseDensities:
         widest = _WIDEST_IN_FLOAT32 * np.sqrt(centres[:: 1 + len(centres) // 256].var(axis=0).sum())
         self._dtype = np.float32 if _NARROWEST_IN_FLOAT32 <= bandwidth <= widest else np.float64
         self._counts = np.bincount(labels)
-        order = labels.argsort(kind="stable")
-        self._reach = 0.0
-        self._blocks = []
+        self.n_classes = len(self._counts)
+        self._reach = 0.5 * np.einsum("ij,ij->i", centres, centres).max() / bandwidth**2
+        self._source: tuple[Floats, Ints, Ints] | None = centres, labels, labels.argsort(kind="stable")
+        if centres.size <= LARGE:
+            self._prepared, self._source = list(self._blocks()), None
+
+    def _blocks(self) -> Iterator[tuple[Floats, slice, Floats]]:
+        """Lifted centres, the classes that they span, and which are of which."""
+        if self._source is None:
+            yield from self._prepared
+            return
+        centres, labels, order = self._source
         for first in range(0, len(order), _CENTRES_PER_BLOCK):
             rows = order[first : first + _CENTRES_PER_BLOCK]
-            lifted = self._lift(centres[rows], norm_column=-2)
-            self._reach = max(self._reach, -lifted[:, -2].min())
             classes = slice(labels[rows[0]], labels[rows[-1]] + 1)
             members = labels[rows] == np.arange(classes.start, classes.stop)[:, None]
-            self._blocks.append((lifted, classes, members.astype(self._dtype)))
+            yield self._lift(centres[rows], norm_column=-2), classes, members.astype(self._dtype)
 
     def _lift(self, points: Floats, norm_column: int) -> Floats:
         """Append -|x|^2/2 and 1, so that a centre times a point is minus half their squared distance."""
@@ -112,37 +124,49 @@ class PairwiseDensities:
 
     def _means(self, lifted: Floats, shift: Floats) -> Floats:
         """Each class's mean kernel at the lifted points, times exp(shift)."""
-        shifted = np.array(lifted.T, order="C")
-        shifted[-1] += shift
-        may_underflow = shifted[-1].min() - self._reach < _LEAST_EXPONENT
+        parts = []
+        for first in range(0, len(lifted), _POINTS_PER_BLOCK):
+            block = slice(first, first + _POINTS_PER_BLOCK)
+            shifted = np.array(lifted[block].T, order="C")
+            shifted[-1] += shift[block]
+            parts.append((block, shifted, shifted[-1].min() - self._reach < _LEAST_EXPONENT))
         sums = np.zeros((len(self._counts), len(lifted)))
-        buffer = np.empty((_CENTRES_PER_BLOCK, len(lifted)), self._dtype)
-        for centres, classes, members in self._blocks:
-            exponents = np.matmul(centres, shifted, out=buffer[: len(centres)])
-            if may_underflow:
-                np.clip(exponents, _LEAST_EXPONENT, -_LEAST_EXPONENT, out=exponents)
-            sums[classes] += members @ np.exp(exponents, out=exponents)
-        return sums / self._counts[:, None]
+        buffer = np.empty(_CENTRES_PER_BLOCK * _POINTS_PER_BLOCK, self._dtype)
+        for centres, classes, members in self._blocks():
+            for block, shifted, may_underflow in parts:
+                exponents = buffer[: len(centres) * shifted.shape[1]].reshape(len(centres), -1)
+                np.matmul(centres, shifted, out=exponents)
+                if may_underflow:
+                    np.clip(exponents, _LEAST_EXPONENT, -_LEAST_EXPONENT, out=exponents)
+                sums[classes, block] += members @ np.exp(exponents, out=exponents)
+        sums /= self._counts[:, None]
+        return sums
 
     def at(self, points: Floats) -> ScaledDensities:
-        values = np.empty((len(self._counts), len(points)))
-        shifts = np.full(len(points), _HEADROOM)
-        for first in range(0, len(points), _POINTS_PER_BLOCK):
-            block = slice(first, first + _POINTS_PER_BLOCK)
-            lifted, shift = self._lift(points[block], norm_column=-1), shifts[block]
-            means = self._means(lifted, shift)
-            faint = means.max(axis=0) < _FAINT
-            if faint.any():  # far from every centre: do these again, relative to the nearest one
-                far = lifted[faint]
-                shift[faint] -= np.max(
-                    [(centres @ far.T).max(axis=0) for centres, *_ in self._blocks], axis=0
-                )
-                means[:, faint] = self._means(far, shift[faint])
-            values[:, block] = means
-        return ScaledDensities.of(values, -shifts)
+        lifted, shift = self._lift(points, norm_column=-1), np.full(len(points), _HEADROOM)
+        means = self._means(lifted, shift)
+        faint = means.max(axis=0) < _FAINT
+        if faint.any():  # far from every centre: do these again, relative to the nearest one
+            far = lifted[faint]
+            shift[faint] -= reduce(np.maximum, ((each @ far.T).max(axis=0) for each, *_ in self._blocks()))
+            means[:, faint] = self._means(far, shift[faint])
+        return ScaledDensities.of(means, -shift)
 
 
 Densities = GridDensities | PairwiseDensities
+
+
+def in_passes(densities: Densities, points: Floats) -> Iterator[tuple[slice, ScaledDensities]]:
+    for first in range(0, len(points), POINTS_PER_PASS):
+        rows = slice(first, first + POINTS_PER_PASS)
+        yield rows, densities.at(points[rows])
+
+
+def densities_at(densities: Densities, points: Floats, dtype: type = np.float64) -> ScaledDensities:
+    found = ScaledDensities(np.empty((densities.n_classes, len(points)), dtype), np.empty(len(points)))
+    for rows, part in in_passes(densities, points):
+        found.values[:, rows], found.log_scale[rows] = part
+    return found
 
 
 def fit_densities(centres: Floats, labels: Ints, bandwidth: float) -> Densities:

@@ -9,14 +9,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.base import Quantifier, Shares
+from driftwatch.quantifiers.counting import FittedMLPE
 from driftwatch.quantifiers.emq import FittedEMQ
+from driftwatch.quantifiers.one_pass import count_if_sound, mean_if_sound
 from driftwatch.quantifiers.options import (
     Bandwidth,
     CalibrationFallback,
@@ -39,6 +41,11 @@ class _FromLabelShares(Quantifier):
     def _checks_columns(self, n_classes: int) -> bool:
         return self._name != "mlpe"
 
+    def _is_plain(self, X: Any) -> bool:
+        """Whether X is an array of the right shape, and this is fitted to posteriors."""
+        is_array = type(X) is np.ndarray and X.dtype.char == "d" and getattr(self, "_scorer", True) is None
+        return is_array and X.shape[1:] == self.classes_.shape and len(X) > 0
+
 
 class _CrossValidated(Quantifier):
     def __init__(self, estimator: Any = None, *, cv: Any = None) -> None:
@@ -46,23 +53,47 @@ class _CrossValidated(Quantifier):
         self.cv = cv
 
 
+class _OnePass(_FromLabelShares):
+    """So cheap that a plain array of posteriors takes a short cut."""
+
+    def predict(self, X: Any) -> Shares:
+        shares = self._if_sound(X) if self._is_plain(X) else None
+        return (
+            super().predict(X) if shares is None else dict(zip(self._classes, shares.tolist(), strict=True))
+        )
+
+    def _if_sound(self, scores: Floats) -> Floats | None:
+        raise NotImplementedError
+
+
 class MLPE(_FromLabelShares):
     """The reference's label shares, whatever the sample: the baseline to beat."""
 
     _name = "mlpe"
 
+    def fit(self, X: Any, y: Any, estimator_fitted: bool = False) -> Self:
+        super().fit(X, y, estimator_fitted)
+        self._shares = dict(zip(self._classes, cast(FittedMLPE, self.method_).prior.tolist(), strict=True))
+        return self
 
-class CC(_FromLabelShares):
+    def predict(self, X: Any) -> Shares:
+        """An array of posteriors is checked for its shape alone, since its values are not used."""
+        return self._shares.copy() if self._is_plain(X) else super().predict(X)
+
+
+class CC(_OnePass):
     """Classify and count: the share of each top class."""
 
     _name = "cc"
+    _if_sound = staticmethod(count_if_sound)
     _top_class_only = True
 
 
-class PCC(_FromLabelShares):
+class PCC(_OnePass):
     """The mean posterior."""
 
     _name = "pcc"
+    _if_sound = staticmethod(mean_if_sound)
 
 
 class ACC(_CrossValidated):

@@ -8,6 +8,8 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.probabilities import ones
 
+LARGE = 4_000_000  # values in a reference or a sample, past which a second copy of it is too much to hold
+
 
 class Fitted(Protocol):
     """A method fitted to a reference. It never changes, so threads may share it."""

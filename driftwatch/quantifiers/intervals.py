@@ -6,6 +6,7 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.blas import one_blas_thread
+from driftwatch.quantifiers.fitted import LARGE
 
 if TYPE_CHECKING:
     from driftwatch.engine.one_sample import SampleIntervals
@@ -17,7 +18,11 @@ class HeldOutRows:
     """The engine is imported and fitted on first use, so `fit` and `predict` pay for neither."""
 
     def __init__(self, posteriors: Floats, labels: Ints, classes: list[Any]) -> None:
-        self._rows = posteriors.copy("K"), labels, list(map(str, classes))
+        self._rows = (
+            posteriors if posteriors.size > LARGE else posteriors.copy("K"),
+            labels,
+            list(map(str, classes)),
+        )
         self._fitted: dict[str, SampleIntervals] = {}
 
     def __getstate__(self) -> dict[str, Any]:

@@ -15,13 +15,21 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.bandwidth import pick_bandwidth
-from driftwatch.quantifiers.densities import Densities, fit_densities
-from driftwatch.quantifiers.fitted import Fitted, warn_unconverged
+from driftwatch.quantifiers.densities import (
+    POINTS_PER_PASS,
+    Densities,
+    GridDensities,
+    densities_at,
+    fit_densities,
+    in_passes,
+)
+from driftwatch.quantifiers.fitted import LARGE, Fitted, warn_unconverged
 from driftwatch.quantifiers.options import KDEyHDOptions, KDEyOptions
 from driftwatch.quantifiers.quadratic import nonnegative_quadratic
 from driftwatch.quantifiers.solver import maximise_affinity, maximise_likelihood, warm_start
 
-_ROWS_PER_BLOCK = 4096
+# KDEy-CS averages the overlaps over this many rows of a class at most, or over its part of the second number.
+_OVERLAP_ROWS_OF_A_CLASS, _OVERLAP_ROWS = 300, 15_000
 _LEAST_COMPONENT = 1e-12  # keeps the slope of the square root finite where a share is zero
 
 
@@ -35,7 +43,9 @@ class FittedKDEyML:
     densities: Densities
 
     def estimate(self, posteriors: Floats, start: Floats | None = None) -> Floats:
-        components = self.densities.at(posteriors).values
+        # Among so many rows, the rounding of half precision averages out to a millionth of a share.
+        dtype = np.float16 if posteriors.size > LARGE else np.float64
+        components = densities_at(self.densities, posteriors, dtype).values
         solution = maximise_likelihood(components, warm_start(start, _even_shares(len(components))))
         if not solution.converged:
             warn_unconverged("KDEy-ML", solution.iterations)
@@ -52,7 +62,7 @@ class FittedKDEyHD:
 
     def estimate(self, posteriors: Floats, start: Floats | None = None) -> Floats:
         window = fit_densities(posteriors, np.zeros(len(posteriors), np.intp), self.bandwidth)
-        log_ratios = window.at(self.draws).log_scale - self.log_proposal
+        log_ratios = densities_at(window, self.draws).log_scale - self.log_proposal
         weights = np.exp((log_ratios - log_ratios.max()) / 2)
         solution = maximise_affinity(
             self.components, weights, warm_start(start, _even_shares(len(self.masses)))
@@ -71,10 +81,25 @@ class FittedKDEyCS:
 
     def estimate(self, posteriors: Floats, start: Floats | None = None) -> Floats:
         # The divergence is an angle, so its minimum is on the ray of the nearest non-negative mixture.
-        values, log_scale = self.densities.at(posteriors)
-        with_window = values @ np.exp(log_scale - log_scale.max())
+        with_window = _total(self.densities, posteriors)
         weights = nonnegative_quadratic(self.overlaps, with_window).weights
         return weights / weights.sum()
+
+
+def _total(densities: Densities, points: Floats) -> Floats:
+    """Each class's density summed over the points, but for a common factor."""
+    sums, peaks = [], []
+    for _, (values, log_scale) in in_passes(densities, points):
+        peaks.append(log_scale.max())
+        sums.append(values @ np.exp(log_scale - peaks[-1]))
+    return np.exp(np.subtract(peaks, max(peaks))) @ np.array(sums)
+
+
+def _spread_over_class(posteriors: Floats, labels: Ints, label: int, count: int, offset: float) -> Ints:
+    """Rows at evenly spaced ranks of the class's own score, which cover it better than independent picks."""
+    rows = np.flatnonzero(labels == label)
+    rows = rows[posteriors[rows, label].argsort(kind="stable")]
+    return rows[((np.arange(count) + offset) * len(rows) / count).astype(np.intp)]
 
 
 def _fit_ml(posteriors: Floats, labels: Ints, bandwidth: float) -> FittedKDEyML:
@@ -85,16 +110,11 @@ def _fit_hd(posteriors: Floats, labels: Ints, bandwidth: float, options: KDEyHDO
     n_classes = posteriors.shape[1]
     rng = np.random.default_rng(options.random_state)
     each = max(1, options.montecarlo_trials // n_classes)
-    centres = []
-    for label in range(n_classes):
-        # Evenly spaced ranks of the class's own score cover it better than independent picks.
-        rows = np.flatnonzero(labels == label)
-        rows = rows[posteriors[rows, label].argsort(kind="stable")]
-        centres.append(rows[((np.arange(each) + rng.random()) * len(rows) / each).astype(np.intp)])
+    centres = [_spread_over_class(posteriors, labels, k, each, rng.random()) for k in range(n_classes)]
     noise = rng.normal(scale=bandwidth, size=(each * n_classes, n_classes))
     noise -= noise.mean(axis=1, keepdims=True)  # off the simplex's plane, all densities fall alike
     draws = posteriors[np.concatenate(centres)] + noise
-    values, log_proposal = fit_densities(posteriors, labels, bandwidth).at(draws)
+    values, log_proposal = densities_at(fit_densities(posteriors, labels, bandwidth), draws)
     values += _LEAST_COMPONENT
     masses = values.sum(axis=1)
     return FittedKDEyHD(bandwidth, draws, log_proposal, values / masses[:, None], masses)
@@ -103,12 +123,14 @@ def _fit_hd(posteriors: Floats, labels: Ints, bandwidth: float, options: KDEyHDO
 def _fit_cs(posteriors: Floats, labels: Ints, bandwidth: float) -> FittedKDEyCS:
     densities = fit_densities(posteriors, labels, np.sqrt(2) * bandwidth)
     n_classes = posteriors.shape[1]
-    averaging = np.diag(1 / np.bincount(labels))
-    overlaps = np.zeros((n_classes, n_classes))
-    for first in range(0, len(labels), _ROWS_PER_BLOCK):
-        block = slice(first, first + _ROWS_PER_BLOCK)
-        values, log_scale = densities.at(posteriors[block])
-        overlaps += (values * np.exp(log_scale)) @ averaging[labels[block]]
+    counts = np.bincount(labels)
+    if not isinstance(densities, GridDensities):  # where each row costs as much as there are rows
+        counts = np.minimum(counts, max(_OVERLAP_ROWS_OF_A_CLASS, _OVERLAP_ROWS // n_classes))
+    rows = np.concatenate([_spread_over_class(posteriors, labels, *each, 0.5) for each in enumerate(counts)])
+    averaging, overlaps = np.diag(1 / counts), np.zeros((n_classes, n_classes))
+    for part in np.array_split(rows, 1 + len(rows) // POINTS_PER_PASS):
+        values, log_scale = densities.at(posteriors[part])
+        overlaps += (values * np.exp(log_scale)) @ averaging[labels[part]]
     overlaps = (overlaps + overlaps.T) / 2
     # Where classes are much alike, rounding can leave the problem short of convex.
     overlaps += max(0.0, -2 * np.linalg.eigvalsh(overlaps)[0]) * np.eye(n_classes)

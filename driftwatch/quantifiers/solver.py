@@ -16,6 +16,7 @@ import numpy as np
 
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.blas import one_blas_thread, pin_blas_to_one_thread
+from driftwatch.quantifiers.components import components_of
 from driftwatch.quantifiers.quadratic import nonnegative_quadratic, simplex_least_squares
 
 __all__ = [
@@ -37,6 +38,10 @@ _PRIOR_IN_WARM_START = 0.01
 _OPENING_STEPS = 5
 _WORTHWHILE = 0.4  # diagonal steps go on while each cuts the gap to this part of it
 _BOLD_STEPS = 8
+_MANY_CLASSES, _STILL_GOOD = (
+    16,
+    0.2,
+)  # there a Hessian is dear, and serves again while it cuts the gap to this
 _LIKELY_ZERO = 1e-5
 # These two are arrays because numpy converts a float anew on each use, which shows in small windows.
 _LEAST_KEPT = np.array(0.02)  # of a share, by a step that would take it to zero
@@ -119,7 +124,7 @@ _LIKELIHOOD = _Likelihood()
 def maximise_likelihood(components: Floats, start: Floats, stop: Stopping = _DEFAULT_STOPPING) -> Solution:
     """Maximise ``sum(log(shares @ components))`` by Newton's method, from positive shares."""
     if len(start) == 2:
-        return _newton_on_a_line(components, start, stop)
+        return _newton_on_a_line(components.astype(np.float64, copy=False), start, stop)
     return _newton(_LIKELIHOOD, components, start, stop)
 
 
@@ -142,7 +147,7 @@ def expectation_maximisation(
         path.append(shares * gradient)
 
 
-def _newton(objective: _Objective, components: Floats, start: Floats, stop: Stopping) -> Solution:
+def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping) -> Solution:
     """One EM step, then cheap steps on the Hessian's diagonal for as long as they pay, then full ones.
 
     Both kinds solve ``g ** -power == 1`` rather than ``g == 1``. That equation is nearly linear in
@@ -150,11 +155,11 @@ def _newton(objective: _Objective, components: Floats, start: Floats, stop: Stop
     """
     path = [start]
     shares, last_gap, full_steps = start, np.inf, 0
-    squares = components * components
+    components, hessian = components_of(values), None
     while True:
-        mixture = shares.dot(components)
+        mixture = components.mixture(shares)
         slopes = objective.slopes(mixture)
-        gradient = components.dot(slopes)
+        gradient = components.sums(slopes)
         gap = gradient.item(gradient.argmax()) - 1
         converged = gap < OPTIMALITY and stop.satisfied(shares, gradient)
         if converged or len(path) > stop.max_iter:
@@ -164,28 +169,37 @@ def _newton(objective: _Objective, components: Floats, start: Floats, stop: Stop
             target = shares * growth
         elif not full_steps and (len(path) <= _OPENING_STEPS or gap < last_gap * _WORTHWHILE):
             slopes /= mixture
-            target = (gradient * growth - gradient) / (squares.dot(slopes) + _TINY) + shares
+            target = (gradient * growth - gradient) / (components.sums_of_squares(slopes) + _TINY) + shares
             target = np.maximum(target, shares * _LEAST_KEPT)
         else:
             full_steps += 1
             # Only the textbook step is sure to gain, so it takes over if the bolder one has not finished.
             bold = full_steps <= _BOLD_STEPS
             linear = gradient * growth if bold else gradient + objective.power * (gradient - 1)
-            scaled = np.multiply(components, np.sqrt(slopes / mixture), out=squares)  # free by now
+            if hessian is not None and bold and len(shares) > _MANY_CLASSES and gap < last_gap * _STILL_GOOD:
+                linear += hessian.dot(shares) - gradient  # which cancel where the Hessian is new
+            else:
+                hessian = components.sums_of_products(slopes / mixture)
             support = (shares > _LIKELY_ZERO) | (gradient > 1)
-            target, solved = nonnegative_quadratic(scaled.dot(scaled.T), linear, support)
-            target = _damp(objective, components, shares, mixture, target if solved else shares * growth)
+            target, solved = nonnegative_quadratic(hessian, linear, support)
+            target = _damp(
+                objective, components.mixture, shares, mixture, target if solved else shares * growth
+            )
         target /= sum(target.tolist())
         shares, last_gap = target, gap
         path.append(shares)
 
 
 def _damp(
-    objective: _Objective, components: Floats, shares: Floats, mixture: Floats, target: Floats
+    objective: _Objective,
+    mixture_of: Callable[[Floats], Floats],
+    shares: Floats,
+    mixture: Floats,
+    target: Floats,
 ) -> Floats:
     """Stop short of a target that would take most of the density from some point."""
     target = target / target.sum()
-    proposed = target.dot(components)
+    proposed = mixture_of(target)
     if (proposed / mixture).min() >= _SAFE_RATIO:
         return target
     before, step = objective.value(mixture), 1 - float(_LEAST_KEPT)
