@@ -23,6 +23,7 @@ _FORMS = {"ts": (False, False), "bcts": (False, True), "nbvs": (True, False), "v
 # perfectly separated reference.
 _PENALTY = 1e-7
 _MAX_STEPS = 200
+_VALUES_IN_CACHE = 50_000
 _SAFE_LOGIT = 150.0  # odds within this range can be squared and divided by one another
 _LEAST_SINGLE, _SAFE_SINGLE_LOGIT = 1e-36, 40.0  # within the range of a float32
 _NEGLIGIBLE_LOGIT = -20.0  # odds of 2e-9, beside those of the top class
@@ -43,7 +44,12 @@ class Calibration:
 
     def odds(self, posteriors: Floats) -> Floats:
         """As `apply`, but to about six digits, and each record is left with a positive factor of its own."""
-        return self._quickest.odds(posteriors).astype(np.float64, copy=False)
+        if posteriors.size <= 2 * _VALUES_IN_CACHE:
+            return self._quickest.odds(posteriors).astype(np.float64, copy=False)
+        odds, size = np.empty(posteriors.shape[::-1]), 1 + _VALUES_IN_CACHE // posteriors.shape[1]
+        for first in range(0, len(posteriors), size):
+            odds[:, first : first + size] = self._quickest.odds(posteriors[first : first + size])
+        return odds
 
     @cached_property
     def _in_double(self) -> "_Scaling":

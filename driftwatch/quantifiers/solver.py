@@ -35,8 +35,9 @@ __all__ = [
 
 OPTIMALITY = 1e-7  # on max(g) - 1, which bounds how much the objective can still gain
 _PRIOR_IN_WARM_START = 0.01
-_OPENING_STEPS = 5
-_WORTHWHILE = 0.4  # diagonal steps go on while each cuts the gap to this part of it
+# Diagonal steps are taken up to this iteration, and then while each cuts the gap to this part of it.
+_DIAGONAL_STEPS = 5, 0.4
+_FEW_CLASSES, _DIAGONAL_STEPS_OF_FEW = 4, (2, 0.1)  # where a full step costs little more
 _BOLD_STEPS = 8
 _MANY_CLASSES, _STILL_GOOD = (
     16,
@@ -155,6 +156,7 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
     """
     path = [start]
     shares, last_gap, full_steps = start, np.inf, 0
+    opening, worthwhile = _DIAGONAL_STEPS_OF_FEW if len(start) <= _FEW_CLASSES else _DIAGONAL_STEPS
     components, hessian = components_of(values), None
     while True:
         mixture = components.mixture(shares)
@@ -167,7 +169,7 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
         growth = gradient if objective.power == 1 else gradient * gradient
         if len(path) == 1:
             target = shares * growth
-        elif not full_steps and (len(path) <= _OPENING_STEPS or gap < last_gap * _WORTHWHILE):
+        elif not full_steps and (len(path) <= opening or gap < last_gap * worthwhile):
             slopes /= mixture
             target = (gradient * growth - gradient) / (components.sums_of_squares(slopes) + _TINY) + shares
             target = np.maximum(target, shares * _LEAST_KEPT)
