@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from benchmarks.pools import Pool, draw_shifted_window
-from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS, load_peers
+from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS, PeerEMQ, load_peers
 from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial
 from benchmarks.tables import print_header, print_row
 
@@ -19,9 +20,10 @@ def largest_difference(method: str, pool: Pool) -> float:
     if CALIBRATIONS.get(method):  # QuaPy cannot calibrate an exact zero, so neither side is given one
         pool = replace(pool, posteriors=pool.posteriors.clip(1e-8))
     reference, rest, rng = start_trial(pool)
-    theirs = {"converged": True} if method in CALIBRATIONS else {}
     ours = {"montecarlo_trials": 10_000} if method == "kdey_hd" else {}  # the peers' default
-    predict = PEERS[ORACLES[method]][method](reference.posteriors, reference.labels, **theirs)
+    predict = PEERS[ORACLES[method]][method](reference.posteriors, reference.labels)
+    if isinstance(predict, PeerEMQ):
+        predict = partial(predict.converged, tol=1e-12)
     quantifier = OURS[method](**ours).fit(reference.posteriors, reference.labels)
     differences = [0.0]
     for _ in range(3):

@@ -4,24 +4,33 @@
     shares = predict(window)
 
 Each runs at its own defaults, through its own ``predict``, except where a comment says why not.
-The EMQ entries take ``converged=True``, which makes them iterate until they are as exact as ours.
+What the EMQ entries return also has ``converged``, which iterates until it is as exact as ours.
 """
 
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from unittest.mock import patch
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.quantifiers.calibration import fit_calibration
 
 Predict = Callable[[Floats], Floats]
 CALIBRATIONS = {"emq": None, "emq_ts": "ts", "emq_bcts": "bcts", "emq_nbvs": "nbvs", "emq_vs": "vs"}
 _MANY_ITERATIONS = 100_000
+
+
+class PeerEMQ(NamedTuple):
+    predict: Predict
+    converged: Callable[[Floats, float], Floats]  # iterates until a step moves less than the number
+
+    def __call__(self, window: Floats) -> Floats:
+        return self.predict(window)
 
 
 class PassThrough(ClassifierMixin, BaseEstimator):
@@ -60,22 +69,16 @@ def _quapy(method: str, posteriors: Floats, labels: Ints, **options: Any) -> Pre
     return _fit_quapy(method, posteriors, labels, **options).predict
 
 
-def _quapy_emq(
-    calibration: str | None, posteriors: Floats, labels: Ints, converged: bool = False, tol: float = 1e-12
-) -> Predict:
-    if calibration and posteriors.min() <= 0:  # its calibration fails on an exact zero
-        clipped = _quapy_emq(calibration, posteriors.clip(1e-8), labels, converged, tol)
-        return lambda window: clipped(np.maximum(window, 1e-8))
-    quantifier = _fit_quapy("EMQ", posteriors, labels, calib=calibration)
-    if not converged:
-        return quantifier.predict
+def _quapy_emq(calibration: str | None, posteriors: Floats, labels: Ints) -> PeerEMQ:
+    floor = 1e-8 if calibration and posteriors.min() <= 0 else 0  # its calibration fails on an exact zero
+    quantifier = _fit_quapy("EMQ", posteriors.clip(floor), labels, calib=calibration)
     uncapped = patch.object(type(quantifier), "MAX_ITER", _MANY_ITERATIONS)
 
-    def predict(window: Floats) -> Floats:
+    def converged(window: Floats, tol: float) -> Floats:
         with uncapped:
-            return quantifier.aggregate(window, epsilon=tol)
+            return quantifier.aggregate(window.clip(floor) if floor else window, epsilon=tol)
 
-    return predict
+    return PeerEMQ(lambda window: quantifier.predict(window.clip(floor) if floor else window), converged)
 
 
 def _as_array(shares: Any) -> Floats:
@@ -92,17 +95,32 @@ def _mlquantify(path: str, posteriors: Floats, labels: Ints, **options: Any) -> 
     return lambda window: _as_array(quantifier.predict(window))
 
 
-def _mlquantify_emq(
-    calibration: str | None, posteriors: Floats, labels: Ints, converged: bool = False, tol: float = 1e-12
-) -> Predict:
-    stopping = {"tol": tol, "max_iter": _MANY_ITERATIONS} if converged else {}
-    predict = _mlquantify("likelihood.EMQ", posteriors, labels, **stopping)
-    if calibration is None:
-        return predict
-    # Its own predict refits the calibration on every window. Fitting it once is the fairer race.
-    calibrator = import_module("mlquantify.calibration").ClassifierCalibrator(method=calibration)
-    calibrator.fit(labels, posteriors.clip(1e-6, 1 - 1e-6))
-    return lambda window: predict(calibrator.predict(window.clip(1e-6, 1 - 1e-6)))
+def _mlquantify_emq(calibration: str | None, posteriors: Floats, labels: Ints) -> PeerEMQ:
+    fit = cache(partial(_mlquantify, "likelihood.EMQ", posteriors, labels))
+    predict, calibrated = fit(), _mlquantify_calibration(calibration, posteriors, labels)
+    return PeerEMQ(
+        lambda window: predict(calibrated(window)),
+        lambda window, tol: fit(tol=tol, max_iter=_MANY_ITERATIONS)(calibrated(window)),
+    )
+
+
+def _mlquantify_calibration(kind: str | None, posteriors: Floats, labels: Ints) -> Predict:
+    """Its own predict refits the calibration on every window. Fitting it once is the fairer race."""
+    if kind is None:
+        return lambda window: window
+    calibrator = import_module("mlquantify.calibration").ClassifierCalibrator(method=kind)
+    clipped = posteriors.clip(1e-6, 1 - 1e-6)
+    if borrows_calibration("mlquantify", kind, posteriors.shape[1]):
+        ours = fit_calibration(kind, clipped, labels)
+        calibrator.weights_, calibrator.biases_ = ours.scale, ours.bias
+    else:
+        calibrator.fit(labels, clipped)
+    return lambda window: calibrator.predict(window.clip(1e-6, 1 - 1e-6))
+
+
+def borrows_calibration(peer: str, kind: str | None, n_classes: int) -> bool:
+    """mlquantify's own fit would take minutes, so it is given our parameters, and its fit is not timed."""
+    return peer == "mlquantify" and kind is not None and n_classes > 50
 
 
 def _mlquantify_one_vs_rest(path: str, posteriors: Floats, labels: Ints, **options: Any) -> Predict:

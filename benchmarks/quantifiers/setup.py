@@ -31,6 +31,11 @@ OURS: dict[str, Callable[..., quantifiers.Quantifier]] = {
 }
 
 
+def title(method: str) -> str:
+    """Its name in the docs."""
+    return method.upper().replace("KDEY_", "KDEy-").replace("_", " + ").replace("DYS", "DyS")
+
+
 def chosen_pools(arguments: argparse.Namespace, default: list[str] | None = None) -> list[Pool]:
     """By number of classes."""
     pools = [

@@ -9,13 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.pools import Pool, draw_shifted_window
-from benchmarks.quantifiers.peers import CALIBRATIONS, PEERS, Predict, load_peers
-from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed
+from benchmarks.quantifiers.peers import (
+    CALIBRATIONS,
+    PEERS,
+    PeerEMQ,
+    Predict,
+    borrows_calibration,
+    load_peers,
+)
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed, title
 from benchmarks.tables import geometric_mean, print_header, print_row
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.options import KDEyHDOptions
 
 WINDOWS = (250, 1000, 10_000)
+DEFAULT = "emq_bcts"
 PUBLISHED_POOL = "cifar10_vgg"
 # A peer's EM stops on a step this small: about where it is as near the optimum as ours.
 SAME_PRECISION = 1e-8
@@ -45,11 +53,10 @@ class Cell:
         return min(peer.fit for peer in self.peers.values()) / self.ours.fit
 
 
-def racing_peers(method: str, n_classes: int, slow_fits: bool) -> Iterator[str]:
+def racing_peers(method: str, n_classes: int) -> Iterator[str]:
     for peer, methods in PEERS.items():
         binary_only = (peer, method) == ("quapy", "dys") and n_classes > 2
-        takes_minutes = (peer, method) == ("mlquantify", "emq_vs") and n_classes > 50
-        if method in methods and not binary_only and (slow_fits or not takes_minutes):
+        if method in methods and not binary_only:
             yield peer
 
 
@@ -60,26 +67,29 @@ def run(predict: Predict, windows: list[Pool]) -> tuple[float, float]:
     return seconds / len(windows), float(np.abs(np.array(arrays) - [each.shares for each in windows]).mean())
 
 
-def race(method: str, pool: Pool, slow_fits: bool) -> Iterator[Cell]:
+def race(method: str, pool: Pool) -> Iterator[Cell]:
     reference, rest, rng = start_trial(pool)
-    data = reference.posteriors, reference.labels
+    data, n_classes = (reference.posteriors, reference.labels), len(pool.classes)
     options = {"montecarlo_trials": KDEyHDOptions.montecarlo_trials} if method == "kdey_hd" else {}
-    peers = list(racing_peers(method, len(pool.classes), slow_fits))
-    fits = {peer: timed(partial(PEERS[peer][method], *data, **options)) for peer in peers}
+    fits = {}
+    for peer in racing_peers(method, n_classes):
+        predict, seconds = timed(partial(PEERS[peer][method], *data, **options))
+        fits[peer] = (
+            predict,
+            np.inf if borrows_calibration(peer, CALIBRATIONS.get(method), n_classes) else seconds,
+        )
     ours, our_fit = timed(partial(OURS[method]().fit, *data))
-    converged = [
-        PEERS[peer][method](*data, converged=True, tol=SAME_PRECISION)
-        for peer in peers
-        if method in CALIBRATIONS
-    ]
     for size in WINDOWS:
-        count = max(1, 2000 // size) if method.startswith("kdey") else 8  # the peers' KDEy takes seconds
+        count = max(1, 1000 // size) if method.startswith("kdey") else 8  # the peers' KDEy takes seconds
         windows = [draw_shifted_window(rest, size, rng) for _ in range(count)]
         measures = {peer: Measure(fit, *run(predict, windows)) for peer, (predict, fit) in fits.items()}
-        exact = [run(predict, windows)[0] for predict in converged] or [
-            each.predict for each in measures.values()
+        converged = [
+            run(partial(predict.converged, tol=SAME_PRECISION), windows)[0]
+            for predict, _ in fits.values()
+            if isinstance(predict, PeerEMQ) and method == DEFAULT
         ]
-        yield Cell(method, pool, size, Measure(our_fit, *run(ours.predict, windows)), measures, min(exact))
+        exact = min(converged, default=np.nan)
+        yield Cell(method, pool, size, Measure(our_fit, *run(ours.predict, windows)), measures, exact)
 
 
 def print_cell(cell: Cell) -> None:
@@ -96,22 +106,21 @@ def print_cell(cell: Cell) -> None:
 
 
 def print_summary(cells: list[Cell]) -> None:
-    columns = ["Method", "Geometric mean", "Least", "Up to 26 classes", "Up to 3 classes"]
-    print_header(
-        "Speed-up on the faster peer", [*columns, "Same precision: mean", "Same precision: least", "Fit"]
-    )
+    """As docs/benchmarks-quantifiers.md has it."""
+    columns = ["Method", "All cells", "Worst cell", "Up to 26 classes", "Up to 3 classes", "`fit`"]
+    print_header("Speed-up on the faster peer", columns)
     for method in dict.fromkeys(cell.method for cell in cells):
         own = [cell for cell in cells if cell.method == method]
-        exact = [cell.converged_peer / cell.ours.predict for cell in own]
         every = [cell.speed_up for cell in own]
         few = [[cell.speed_up for cell in own if len(cell.pool.classes) <= most] for most in (26, 3)]
-        figures = [
-            geometric_mean(every),
-            min(every),
-            *(geometric_mean(each) if each else np.nan for each in few),
-        ]
-        figures += [geometric_mean(exact), min(exact), geometric_mean(cell.fit_speed_up for cell in own)]
-        print_row(method, *(f"{figure:.1f}" for figure in figures))
+        figures = [geometric_mean(every), min(every), *(geometric_mean(each or [np.nan]) for each in few)]
+        figures.append(geometric_mean(cell.fit_speed_up for cell in own))
+        print_row(title(method), *(f"{figure:.{0 if figure >= 20 else 1}f}" for figure in figures))
+    if exact := [cell.converged_peer / cell.ours.predict for cell in cells if cell.method == DEFAULT]:
+        print(
+            f"\nRun to our precision, the faster peer's {title(DEFAULT)} takes {geometric_mean(exact):.1f} "
+            f"times as long, and {min(exact):.1f} times in the closest cell."
+        )
 
 
 def print_published_comparison(pool: Pool) -> None:
@@ -147,7 +156,7 @@ def main(arguments: Namespace) -> None:
     cells = []
     for method in arguments.methods:
         for pool in pools:
-            for cell in race(method, pool, arguments.slow_fits):
+            for cell in race(method, pool):
                 print_cell(cell)
                 cells.append(cell)
     print_summary(cells)

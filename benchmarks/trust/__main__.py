@@ -4,7 +4,7 @@ python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
 from benchmarks.sections import parser_of
-from benchmarks.trust import alerts, check, cycle, fit, natural, rollout, shift, streams
+from benchmarks.trust import alerts, check, cycle, fit, natural, rollout, sanity, shift, streams
 from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -25,6 +25,7 @@ SECTIONS = {
     "fit": fit.constants,
     "harm": streams.harm_of_late_labels,
     "check": check.verdicts,
+    "sanity": sanity.refusals,
 }
 
 

@@ -1,5 +1,7 @@
 """The same answers as QuaPy and mlquantify."""
 
+from functools import partial
+
 import pytest
 from numpy.testing import assert_allclose
 
@@ -35,9 +37,10 @@ ORACLES = [
 @pytest.mark.parametrize("n_classes", [2, 3, 6])
 def test_agrees_with_the_peer(method, peer, tolerance, n_classes):
     reference = draw(ramp(n_classes)[::-1], 900, sharpness=1.5)
-    theirs = {"converged": True} if method in CALIBRATIONS else {}
     ours = {"montecarlo_trials": 10_000} if method == "kdey_hd" else {}  # the peers' default
-    predict, quantifier = PEERS[peer][method](*reference, **theirs), OURS[method](**ours).fit(*reference)
+    predict, quantifier = PEERS[peer][method](*reference), OURS[method](**ours).fit(*reference)
+    if method in CALIBRATIONS:
+        predict = partial(predict.converged, tol=1e-12)
     for shares in (ramp(n_classes), [0, *ramp(n_classes - 1)]):
         window, _ = draw(shares, 400, seed=1, sharpness=1.5)
         assert_allclose(values(quantifier.predict(window)), predict(window), atol=tolerance, rtol=0)
