@@ -52,12 +52,12 @@ class Calibration:
         return odds
 
     @cached_property
-    def _in_double(self) -> "_Scaling":
+    def _in_double(self) -> _Scaling:
         reach = np.abs(self.scale).max() * -np.log(self.floor) + np.abs(self.bias).max()
         return self._scaling(np.float64, self.floor, reach > _SAFE_LOGIT)
 
     @cached_property
-    def _quickest(self) -> "_Scaling":
+    def _quickest(self) -> _Scaling:
         """Without AVX-512, logarithms and powers take a third of the time in single precision."""
         if _FORMS[self.kind][0]:
             return (
@@ -71,7 +71,7 @@ class Calibration:
         may_overflow = np.abs(self.bias).max() - lowest_top > _SAFE_SINGLE_LOGIT
         return self._scaling(np.float32, max(self.floor, _LEAST_SINGLE), may_overflow)
 
-    def _scaling(self, dtype: type, floor: float, may_overflow: bool) -> "_Scaling":
+    def _scaling(self, dtype: type, floor: float, may_overflow: bool) -> _Scaling:
         scale = self.scale[:, None] if _FORMS[self.kind][0] else self.scale[0]
         return _Scaling(
             np.array(floor, dtype), np.array(scale, dtype), self.bias[:, None].astype(dtype), may_overflow
