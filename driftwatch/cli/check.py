@@ -71,7 +71,7 @@ def _lines(findings: Findings, options: Namespace) -> Iterator[str]:
     for version, own in (findings.get("versions") or {"": findings}).items():
         if "settings" in own:
             yield from ["", f"Version {printable(version)}"] * bool(version)
-            for section in (_calibration, _quantifiers, _classes, _backtest, _traffic):
+            for section in (_calibration, _quantifiers, _classes, _audit, _backtest, _traffic):
                 yield from ("", *section(own))
     if "settings" in findings:
         model = {"model": options.model} if options.model else {}
@@ -126,6 +126,23 @@ def _classes(findings: Findings) -> Iterator[str]:
     if any(each["ordinary_swing"] for each in findings["classes"].values()):
         yield "  The reference's shares swing over time. Unless you set it, the tolerance allows for that."
     yield "  The interval widens as shares leave the baseline, unless you pass --assume label-shift."
+
+
+def _audit(findings: Findings) -> Iterator[str]:
+    classes = findings["classes"]
+    rarest = sorted(classes, key=lambda name: classes[name]["baseline"])[: min(3, len(classes) - 1)]
+    width = max(5, *(len(printable(name)) for name in rarest))
+    yield "What labels would buy with --audit, in points, for the rarest classes"
+    yield f"  {'class':<{width}}  labels a window  share to within  as a plain sample of  hidden shift seen"
+    for name in rarest:
+        for budget in findings["audit"]:
+            each = budget["classes"][name]
+            yield (
+                f"  {printable(name):<{width}}  {budget['labels']:>15}  {_points(each['margin']):>15}  "
+                f"{each['plain_labels']:>20,}  {_points(each['hidden_shift']):>17}"
+            )
+    yield "  The margin is that of one window's labels alone, which holds under any drift."
+    yield "  A hidden shift moves no score. One of this size alerts within 5 audited windows."
 
 
 def _backtest(findings: Findings) -> Iterator[str]:

@@ -18,6 +18,7 @@ from driftwatch.engine.estimate.weights import assumed_shares
 from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimate
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.from_reference import cycle_of
+from driftwatch.engine.labels.alert import Watch
 from driftwatch.engine.reference.axes import Axes
 from driftwatch.engine.reference.backtest import backtest, reference_windows
 from driftwatch.engine.reference.expectation import Expectation
@@ -35,8 +36,8 @@ class FittedReference:
         """A segment starts from the `cycle` of the whole."""
         labels = reference.labels
         self.classes, self.baseline = reference.classes, reference.baseline
-        self.baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
-        self.false_alarm_rate = settings.false_alarm_rate
+        self._baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
+        self._false_alarm_rate = settings.false_alarm_rate
         self.steady = Expectation.steady(self.baseline)
         quantifier, calibration = _fit_quantifier(reference, settings)
         calibrated = calibration.apply(reference.scores.T)
@@ -79,6 +80,11 @@ class FittedReference:
             if self.assumes_label_shift
             else self._drift.update(memory, window, expected)
         )
+
+    def watch(self, tolerance: Floats, expected: Expectation) -> Watch:
+        """What is worth an alert by labels."""
+        variance, rule = expected.variance + self._baseline_variance, self.rule
+        return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._false_alarm_rate)
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
         unmixer, labels = self.estimator.unmixer, reference.labels

@@ -36,7 +36,12 @@ class LateLabels:
         whole = self._streams.whole.state
         if self._audit and whole.memory.labels.lacks_ids:
             return label_problem(NO_IDS)
-        if self.join.matches_nothing:
+        # A Kafka worker also reads the labels of the other workers' records, any number in a row.
+        if (
+            self.join.matches_nothing
+            and whole.memory.latest
+            and not (whole.partitions and self.join.has_matched)
+        ):
             return label_problem(UNMATCHED)
         return label_problem(whole.memory.labels.problem(whole.windows))
 

@@ -18,7 +18,6 @@ from driftwatch.engine.estimate.drift import DriftMemory, Estimate
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.expected.expected import Outlook
 from driftwatch.engine.expected.recent import Measured, RecentWindows
-from driftwatch.engine.labels.alert import Watch
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.reading import Headline, ScoredWindow
 from driftwatch.engine.labels.scoring import Scores
@@ -308,11 +307,7 @@ class Stream:
     def _with_label_evidence(
         self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, verdict: Verdict
     ) -> dict[str, ClassEvidence]:
-        rule, classes = self.fitted.rule, self.model.classes
-        variance = expected.variance + self.fitted.baseline_variance
-        watch = Watch(
-            verdict.tolerance, rule.alerts_up, rule.alerts_down, variance, self.fitted.false_alarm_rate
-        )
+        watch, classes = self.fitted.watch(verdict.tolerance, expected), self.model.classes
         if not (found := self.state.memory.labels.shifts(shares, expected.shares, watch)):
             return by_scores
         either = {classes[k]: each for k, each in found.items()} | by_scores

@@ -15,6 +15,7 @@ from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 from driftwatch.errors import InputError
 from driftwatch.preflight import advice, methods, strength, trials
+from driftwatch.preflight.audit_worth import AuditWorth, audit_worth
 from driftwatch.preflight.concerns import BEST_FIRST, Concern, Verdict, worst
 from driftwatch.preflight.sampling import signs_of_a_poor_sample
 from driftwatch.preflight.traffic import ALIKE, TrafficFindings, by_version, compare, differences
@@ -42,6 +43,7 @@ class Findings(TypedDict, total=False):
     calibration: trials.Calibration
     quantifier_errors: methods.Errors
     classes: dict[str, ClassFindings]
+    audit: list[AuditWorth]
     backtest: trials.Replayed | None
     traffic: TrafficFindings | None
     settings: dict[str, int | str]
@@ -103,6 +105,7 @@ def _examine_version(
         "calibration": calibration,
         "quantifier_errors": errors,
         "classes": _by_class(reference, whole, areas, window),
+        "audit": audit_worth(reference, whole, window),
         "backtest": backtest,
         "traffic": compared,
         "settings": advice.window_settings(reference, whole, settings, rate)
@@ -139,7 +142,7 @@ def _backtest_concerns(backtest: trials.Replayed | None) -> Iterator[Concern]:
     if backtest and backtest["error"] > max(1.25 * backtest["mlpe_error"], 0.02):
         yield Concern(
             "limits",
-            "On the reference's own later half, assuming no change was more exact. Send late labels.",
+            "On the reference's own later half, assuming no change was more exact. Label a few with --audit.",
         )
     if backtest and backtest["misfit"] > 0.5:
         yield Concern(

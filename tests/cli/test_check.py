@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.ensemble import RandomForestClassifier
 
-from driftwatch import check
+from driftwatch import Monitor, check
 from tests.support.model import CLASSES, MARCH, USUAL, draw, records, reference_rows, scores, write
 
 
@@ -32,6 +32,28 @@ def test_a_good_model_can_be_monitored_with_the_settings_given(driftwatch, refer
     program, command, _, *flags = shlex.split(lines[-1])
     assert (program, command) == ("driftwatch", "run")
     assert driftwatch("replay", write(tmp_path / "s.csv", records()), *flags).code == 0
+
+
+def test_what_it_says_that_labels_would_buy_comes_true():
+    posteriors, labels = draw(USUAL, 4000)
+    few, some, many = (each["classes"]["2"] for each in check(posteriors, labels)["audit"])
+    assert few["margin"] > some["margin"] > many["margin"]
+    assert some["plain_labels"] > 60
+    monitor, rng, alerts, misses = Monitor(posteriors, labels, audit=30), np.random.default_rng(0), [], []
+    fresh = monitor.save()
+    for trial in range(20):
+        monitor.restore(fresh)
+        traffic, truth = draw(USUAL, 6000, 1 + trial, exact=False)
+        changed = np.where(rng.random(6000) < some["hidden_shift"] / 0.9, 2, truth)
+        monitor.update(traffic[:5000], ids=np.arange(5000))
+        monitor.add_labels(picks := monitor.take_audit(), changed[picks])
+        alerts.append("2" in monitor.update(traffic[5000:])[0]["shifted"])
+        monitor.restore(fresh)
+        monitor.update(traffic[:1000], ids=np.arange(1000))
+        (report,) = monitor.add_labels(picks := monitor.take_audit(), truth[picks])
+        misses.append(abs(report["audited"]["prevalence"]["2"] - np.mean(truth[:1000] == 2)))
+    assert np.mean(alerts) >= 0.7
+    assert max(misses) < some["margin"]
 
 
 def test_json_has_errors_limits_and_a_backtest_and_python_gives_the_same(driftwatch, tmp_path):

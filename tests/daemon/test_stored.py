@@ -22,6 +22,8 @@ STORED = Path(__file__).parent / "stored"
 FORMATS = sorted(folder.name for folder in STORED.iterdir())
 ROWS = [row | {"id": index} for index, row in enumerate(records(STORM, 400, start=MARCH, region="eu"))]
 LABELS = [{"id": index, "label": "ok"} for index in range(400)]
+CALM = records(size=400, labelled=True)
+TRUTH = [row["label"] if index % 4 else "lost" for index, row in enumerate(CALM)]
 
 
 def daemon_on(folder, state):
@@ -56,6 +58,8 @@ def store(folder):
     monitor = monitor_on(folder)
     monitor.update(list(map(scores, ROWS[:250])), ids=np.arange(250))
     (folder / "monitor.gz").write_bytes(gzip.compress(monitor.save()))
+    label_some_windows(monitor := monitor_on(folder))
+    (folder / "labelled-monitor.gz").write_bytes(gzip.compress(monitor.save()))
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -82,6 +86,25 @@ def test_a_monitors_state(name):
     assert monitor.restore(gzip.decompress((STORED / name / "monitor.gz").read_bytes())) == []
     (report,) = monitor.update(list(map(scores, ROWS[250:300])))
     assert (report["window"], report["evidence"]["lost"]["windows"]) == (2, 3)
+
+
+def label_some_windows(monitor):
+    """Three windows in which every fourth record is lost whatever its score, and half a fourth."""
+    monitor.update(list(map(scores, CALM)), ids=np.arange(400))
+    monitor.add_labels(np.arange(350), TRUTH[:350])
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_what_labels_had_taught(name):
+    monitor, today = monitor_on(STORED / name), monitor_on(STORED / name)
+    monitor.restore(gzip.decompress((STORED / name / "labelled-monitor.gz").read_bytes()))
+    label_some_windows(today)
+    (revised,), (expected,) = (each.add_labels(np.arange(350, 400), TRUTH[350:]) for each in (monitor, today))
+    assert (revised["window"], revised["actual"]) == (3, expected["actual"])
+    (report,), (expected,) = (each.update(list(map(scores, CALM[:100]))) for each in (monitor, today))
+    assert report["corrected_by"] == {"windows": 4, "labels": 400}
+    assert report["prevalence"]["lost"] > report["quantified"]["lost"] + 0.1
+    assert report["prevalence"] == pytest.approx(expected["prevalence"], abs=0.05)
 
 
 if __name__ == "__main__":

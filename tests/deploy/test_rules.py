@@ -250,6 +250,12 @@ def test_other_tickets(check):
     )
 
 
+def test_labels_that_only_another_worker_can_match_raise_nothing(check):
+    model = {"job": "driftwatch", "model": "m", "reason": "unmatched"}
+    problems = [series("labels_problem", model | {"instance": name}, int(name == "a")) for name in "ab"]
+    check(worker("a") + worker("b") + problems, minutes_firing(0))
+
+
 def test_a_segment_that_has_gone_quiet_raises_nothing(check):
     gone = {"last_record": 3, "also": {"segment_quiet": lambda minute: minute > 3}}
     check(worker() + worker(segment="canary", **STORM, misfit=True, **gone), minutes_firing(0))

@@ -30,11 +30,15 @@ def test_the_walkthroughs_commands_lead_to_an_alert(tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     stop_on_error = "trap 'kill $(jobs -p)' ERR"
     done = subprocess.run(
-        ["bash", "-ec", f"{stop_on_error}\n{script}"], cwd=tmp_path, env=env, capture_output=True, text=True
+        ["timeout", "300", "bash", "-ec", f"{stop_on_error}\n{script}"],
+        cwd=tmp_path,
+        env=env,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     assert len(re.findall(r"SHIFT .*\b7 \d", done.stdout)) == 3
-    assert f"    {done.stdout.splitlines()[-1]}\n" in text
+    assert all(f"    {line}\n" in text for line in done.stdout.splitlines()[-3:])
     assert (tmp_path / "report.html").exists()
 
 

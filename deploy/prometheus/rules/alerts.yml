@@ -212,7 +212,12 @@ groups:
           runbook_url: '{{ range printf "driftwatch:runbook:info{job=%q}" $labels.job | query }}{{ .Labels.url }}{{ end }}#too-wild'
 
       - alert: DriftwatchLabelsUnusable
-        expr: count without (instance, pod) (driftwatch_labels_problem == 1)
+        # A worker reads the other workers' labels too, so labels match nothing only if all say so.
+        expr: |
+          count without (instance, pod) (driftwatch_labels_problem{reason!="unmatched"} == 1)
+          or min without (instance, pod) (
+            driftwatch_labels_problem{reason="unmatched"}
+              and ignoring (reason, segment) driftwatch_last_window_timestamp_seconds{segment=""}) == 1
         for: 1h
         keep_firing_for: 5m
         labels:

@@ -125,8 +125,21 @@ def _evidence(
     return {"share": direction * float(level), "windows": best + 1, "labels": labels}
 
 
+def detectable(sampling: Floats, weights: Floats, shares: Floats, records: int, watch: Watch) -> Floats:
+    """By class, the least rise that alerts within `_PROMPT` audited windows four times in five; else 1.
+
+    `sampling` is the variance of one window's labels, and `weights` what each record weighs if picked.
+    """
+    rises = np.geomspace(1e-4, 1, 200)[:, None]
+    by_chance = (sampling + shares * (1 - shares) / records) / _PROMPT
+    seen = rises - ndtri(0.8) * np.sqrt(by_chance + rises * (weights.mean() - 1 / records) / _PROMPT)
+    jump = weights.max() / _PROMPT * np.sqrt(np.maximum(1 - 4 * sampling / weights.mean(), 0))
+    alerts = (seen > watch.tolerance) & (surprise(seen, by_chance + watch.variance, jump) > _threshold(watch))
+    return np.where(alerts & (rises < 1 - shares), rises, 1).min(axis=0)
+
+
 def _threshold(watch: Watch) -> float:
-    tests = int(watch.up.sum() + watch.down.sum())
+    tests = max(1, int(watch.up.sum() + watch.down.sum()))
     if len(watch.up) == 2:  # one class up is the other down
         tests = int(watch.up[0] | watch.down[1]) + int(watch.up[1] | watch.down[0])
     return -float(ndtri(watch.false_alarm_rate / (COST * tests)))

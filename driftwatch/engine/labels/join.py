@@ -24,7 +24,7 @@ _DOUBT_AT = _WINDOW_BITS + _CLASS_BITS
 _STREAM_AT = _DOUBT_AT + DOUBT_BITS
 _OF_RECORD = (2**DOUBT_BITS - 1) << _DOUBT_AT | 2**_CLASS_BITS - 1
 # Labels in a row that match nothing, to call it a problem. Once some have matched, a run of others may be
-# a repeat, or another worker's.
+# a repeat.
 _NONE_MATCH_AT_FIRST, _NONE_MATCH = 5, 100
 
 
@@ -67,6 +67,10 @@ class LabelJoin:
     @property
     def matches_nothing(self) -> bool:
         return self._matching.misses >= (_NONE_MATCH if self._matching.has_matched else _NONE_MATCH_AT_FIRST)
+
+    @property
+    def has_matched(self) -> bool:
+        return self._matching.has_matched
 
     def after_window(self) -> None:
         self._matching.has_just_matched = False
