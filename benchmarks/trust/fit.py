@@ -25,7 +25,7 @@ from driftwatch.engine.settings import Settings
 
 CONSTANTS = {
     incident: ("SURGE", "SIZE", "SURGE_STARTS", "SHIFT_STARTS"),
-    drift: ("MOST_DRIFT", "FIRST_SWING", "DRIFT_NOW", "SLOW_DRIFT", "SLOW_SHIFT", "LARGE_LEVEL", "LEAN"),
+    drift: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT", "LEAN"),
     tolerance: ("SWINGS", "DOUBTS"),
 }
 STEP = 1.5
@@ -39,7 +39,7 @@ class Trial:
     def __init__(self, stream: RealStream, plantings: int = PLANTINGS) -> None:
         rows = Batch(stream.reference.posteriors.T.copy(), stream.reference_times, stream.reference.labels)
         self._reference = Reference.of(list(stream.reference.classes), rows, None, None)
-        self._settings = Settings(window=stream.window)
+        self._settings = Settings(window=stream.window, cycle="none")
         estimator = FittedReference(self._reference, self._settings).estimator
         self._runs = []
         for run in (stream, *map(stream.planted, range(100, 100 + plantings))):

@@ -61,9 +61,9 @@ class FittedReference:
         self.backtest = backtest(windows, labels, rows.unmixed, posteriors, self.baseline, axes, by_cycle)
         self.assumes_label_shift = settings.assume == "label-shift"
         self._drift = DriftFilter(
-            axes, self.baseline, self.backtest, keeps_quantified=not self.estimator.is_default
+            axes, self.baseline, self.backtest, len(labels), keeps_quantified=not self.estimator.is_default
         )
-        self.misfit = MisfitTest(rows, labels, residual, windows)
+        self.misfit = MisfitTest(rows, labels, windows)
         self.rule = self._rule(reference, rows.unmixed, settings)
         self.unclaimed_hits = unclaimed_hits(calibrated, rows.top, labels)
         self.confidence_spread = float(rows.confidence.std())

@@ -1,12 +1,14 @@
 """Misfit: the scores are so unlike any mixture of the reference's classes that the shares may be wrong.
 
-Two measures of what no label shift explains are used. The `Residual` sees scores that bend, as when a
-model is rescaled. Pearson's chi-square over bins of top class and confidence sees scores that clump. A
-window fails if either is beyond chance, large, and well beyond that of the reference's own windows.
+Records are binned by top class and confidence. With `mixed` the bins' shares in the mixture that the
+window's quantified shares give, the misfit's size is Pearson's chi-square for one record:
+
+    size = Σ (seen - mixed)² / (mixed + 0.01), less what sampling gives
+
+A window fails if that is beyond chance, large, and well beyond that of a dated reference's own windows.
 """
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -14,18 +16,16 @@ from scipy.special import chdtri
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import groups
-from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimate
 from driftwatch.engine.report import MisfitCause
 
-# The least sizes that matter: under what halving or doubling a model's logits gives, and over most of
+# The least size that matters: under what halving or doubling a model's logits gives, and over most of
 # what real streams do by themselves. `python -m benchmarks.trust misfit streams` shows both.
-LARGE_RESIDUAL, LARGE_PEARSON = 0.1, 0.2
+LARGE = 0.3
 BEYOND_ORDINARY = 2.0  # times the 90th percentile of the reference's windows
 _ORDINARY_WINDOWS = 40  # of the reference, at most: enough for that percentile
-_BY_CHANCE = 2e-4  # for the bins
-_SIGNIFICANT = 8.0  # standard errors of the residual: about as rare, for a chi-square of one degree
+_BY_CHANCE = 2e-4
 _BINS_OF_A_CLASS = 6
 _MOST_BINS = 24  # with more, the classes' bins are pooled by rank
 _ROWS_IN_A_BIN = 10
@@ -57,13 +57,8 @@ class MisfitState(Struct):
             self.windows_left -= 1
 
 
-class _Bars(NamedTuple):
-    residual: float
-    pearson: float
-
-
 class MisfitTest:
-    def __init__(self, rows: ScoredRecords, labels: Ints, residual: Residual, windows: list[Ints]) -> None:
+    def __init__(self, rows: ScoredRecords, labels: Ints, windows: list[Ints]) -> None:
         classes = len(rows.unmixed)
         cuts = [_cuts(rows.confidence[rows.top == k]) for k in range(classes)]
         ranks = np.array([each.searchsorted(np.arange(_STEPS + 1)) for each in cuts])
@@ -79,33 +74,28 @@ class MisfitTest:
             [self._histogram(rows.top[each], rows.confidence[each]) for each in by_class]
         )
         self._confidence = np.bincount(labels, rows.confidence) / self._rows
-        self._bars = self._ordinary_bars(rows, residual, windows)
+        windows = windows[:: 1 + len(windows) // _ORDINARY_WINDOWS]
+        ordinary = [self._size_in_reference(rows, each) for each in windows] or [0.0]
+        self._bar = BEYOND_ORDINARY * float(np.quantile(ordinary, 0.9))
+        self._is_ever_constant = any(_is_constant(rows.top[each], rows.confidence[each]) for each in windows)
 
     def cause(self, window: WindowEstimate, records: ScoredRecords) -> MisfitCause | None:
         """What is wrong with the window's scores, if anything is."""
         if window.records < FEWEST_RECORDS:
             return None
         seen, shares = self._histogram(records.top, records.confidence), window.debiased
-        size = self._pearson(seen, shares)
-        if size > LARGE_PEARSON and self._beyond_chance(seen, shares, window.records):
-            if records.confidence.min() == records.confidence.max() and seen.max() == 1:
-                return "constant"
-            if size > self._bars.pearson:
-                return self._describe(seen, shares, records.confidence)
-        if window.unexplained > max(self._bars.residual, _SIGNIFICANT * window.unexplained_error):
-            return self._describe(seen, shares, records.confidence)
-        return None
+        size = self._pearson(seen, shares) - self._bins / window.records
+        if size < LARGE or not self._beyond_chance(seen, shares, window.records):
+            return None
+        is_constant = _is_constant(records.top, records.confidence)
+        if size < self._bar and (self._is_ever_constant or not is_constant):
+            return None
+        return "constant" if is_constant else self._describe(seen, shares, records.confidence)
 
-    def _ordinary_bars(self, rows: ScoredRecords, residual: Residual, windows: list[Ints]) -> _Bars:
-        sizes = [(0.0, 0.0)] * (not windows)
-        for each in windows[:: 1 + len(windows) // _ORDINARY_WINDOWS]:
-            unmixed_mean = rows.unmixed[:, each].mean(axis=1)
-            shares = onto_simplex(unmixed_mean)
-            pearson = self._pearson(self._histogram(rows.top[each], rows.confidence[each]), shares)
-            unexplained = residual.of(rows.calibrated[:, each], unmixed_mean, shares)
-            sizes.append((unexplained.size, pearson - self._bins / len(each)))
-        ordinary = BEYOND_ORDINARY * np.quantile(sizes, 0.9, axis=0)
-        return _Bars(*np.maximum(ordinary, [LARGE_RESIDUAL, LARGE_PEARSON]).tolist())
+    def _size_in_reference(self, rows: ScoredRecords, window: Ints) -> float:
+        seen = self._histogram(rows.top[window], rows.confidence[window])
+        shares = onto_simplex(rows.unmixed[:, window].mean(axis=1))
+        return self._pearson(seen, shares) - self._bins / len(window)
 
     def _histogram(self, top: Ints, confidence: Floats) -> Floats:
         bins = self._bin_of_step.take(_steps(confidence) + top * (_STEPS + 1))
@@ -143,6 +133,10 @@ class MisfitTest:
         refitted = profiles.dot(np.linalg.lstsq((profiles * scale[:, None])[rest], (seen * scale)[rest])[0])
         left = np.square((seen - refitted) * scale)[rest].sum() / max(seen[rest].sum(), 1e-9) ** 2
         return bool(left < _CLUSTER * self._pearson(seen, shares))
+
+
+def _is_constant(top: Ints, confidence: Floats) -> bool:
+    return bool(confidence.min() == confidence.max() and top.min() == top.max())
 
 
 @lru_cache

@@ -30,7 +30,6 @@ _RECORDS, _TOTAL, _SQUARES, _DEPARTURE, _BAR = range(5)
 _PERSISTENCE_MARGIN = 0.8
 _TO_CLEAR, _TO_CLEAR_IF_MARGINAL = 7.5, 0.6  # log odds in favour of what is expected
 _HYSTERESIS = 0.75  # of the bar
-KEEP = 0.9
 _PLAINLY = 3.5  # standard errors under an alert's level: by chance, once in 4,000 windows
 
 
@@ -116,18 +115,24 @@ class ShiftRule:
         evidence.unjudged += records
         if judged := evidence.unjudged >= FEWEST_RECORDS:
             evidence.unjudged = 0
-            self._raise_alerts(evidence, records, limits, scale, expected.variance, estimate.drifting)
+            self._raise_alerts(evidence, records, limits, scale, expected.variance, estimate)
             swings.add(departure / slope, np.maximum(spread, variance) / (records * slope * slope))
         return Verdict(judged, limits.tolerance, self.tolerance.too_wild(expected.shares, swings.swing))
 
     def _raise_alerts(
-        self, evidence: Evidence, records: int, limits: Limits, scale: Floats, doubt: Floats, drifting: float
+        self,
+        evidence: Evidence,
+        records: int,
+        limits: Limits,
+        scale: Floats,
+        doubt: Floats,
+        estimate: Estimate,
     ) -> None:
         sums = _SUMS @ evidence.recent
         counts, totals, squares, departures, bars = sums
         sizes = np.abs(departures)
         # Drift does not average out over windows as sampling does, so there the latest must pass by itself.
-        candidates = (sizes > bars) & (sizes[0] > drifting * bars[0])
+        candidates = (sizes > bars) & (sizes[0] > estimate.drifting * bars[0])
         for k in evidence.alerts:
             candidates[:, k] = False
         if not np.count_nonzero(candidates):
@@ -149,7 +154,10 @@ class ShiftRule:
         z = side * (totals / counts - earlier[_TOTAL] / rows) / np.sqrt(sampling + ordinary)
         # A rare class has a long upper tail, which would otherwise pass for a shift (Cornish-Fisher).
         skew = side * (chance.skew * scale) * (rows - counts) / np.sqrt(pooled * rows * counts)
+        # As far as drift outweighs sampling, it is the bar that holds false alarms back.
+        by_sampling = chance.variance / (scale * scale * records)
         threshold = chance.threshold(records)
+        z += threshold * estimate.drift_variance / (estimate.drift_variance + by_sampling)
         z -= HANDICAPS
         z[0] -= _PERSISTENCE_MARGIN
         margins = (z - np.maximum(skew, 0) * ((threshold**2 - 1) / 6)).max(axis=0) * candidates
@@ -177,7 +185,7 @@ class ShiftRule:
         alert.clearing = max(0.0, alert.clearing + 2 * divide * (divide - latest) / noise)
         noise_in_alert = max(noise, (squares / count - (total / count) ** 2) / (scale * scale * records))
         is_back = latest < min(max(negligible, noise**0.5), level - _PLAINLY * noise_in_alert**0.5)
-        is_back |= drifting > 0.5 and latest < KEEP * drifting * latest_bar / records
+        is_back |= drifting > 0.5 and latest < drifting * latest_bar / records
         is_back |= max(level, latest) < negligible  # as when the tolerance has been raised
         is_wanted = (self.alerts_up if alert.direction > 0 else self.alerts_down)[k]
         if alert.clearing > _TO_CLEAR or level < _HYSTERESIS * bar / count or is_back or not is_wanted:

@@ -31,34 +31,35 @@ from driftwatch.engine.reference.axes import Axes
 from driftwatch.engine.reference.backtest import Backtest
 from driftwatch.engine.reference.expectation import Expectation
 
-MOST_DRIFT = 20.0  # times what is shown: most drift looks like label shift, and leaves no residual
+MOST_DRIFT = 10.0  # times what is shown: most drift looks like label shift, and leaves no residual
 FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
-DRIFT_NOW = 0.5  # times this window's own residual
-SLOW_DRIFT = 6.0  # the variance of the drift's level, over that of its swings
-SLOW_SHIFT, LARGE_LEVEL = 0.01, 0.1  # that of the classes' level: this, and this part of the level's square
-LEAN = 0.3  # how far from the estimate toward q the shift rule looks, in an incident
-MISS, DRIFT_ERROR = 0.7, 0.4  # the interval's parts of the backtest's miss and of the drift's variance
+FIRST_LEVEL = 4.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
+SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
+LEAN = 0.2  # how far from the estimate toward q the shift rule and the interval look, in an incident
+# The interval's parts of the backtest's miss and of the drift's variance. And once the inputs drift,
+# what the scores mean may too, unseen: as far as sampling 200 records would move a share.
+MISS, DRIFT_ERROR, UNSEEN = 0.6, 0.03, 1 / 200
 
 _MEMORY = 32  # windows: enough for a variance, and a bad deploy is forgotten soon after it is undone
-_SIGNIFICANT, _SIGNIFICANT_NOW = 2.0, 3.0  # standard errors of the residual: over the memory; of one window
+_LEVEL_MEMORY = 4  # windows
+_REFERENCE_WINDOWS = 4  # as how many of the stream's own a dated reference's swing counts
+_SIGNIFICANT = 3.0  # standard errors of the residual
 _OUTLIER = 9.0  # a swing counts up to three standard deviations
-_POOLING = 1 / 3  # of an axis's variance toward the mean of all, since each rests on few windows
 _LEAK = 0.05  # of a window in an incident is learnt, or a stream that turned wilder would never be
 
 
 class DriftMemory(Struct):
     level: Floats  # by axis
-    swing: Floats  # by axis: the variance between ordinary windows, beyond sampling, times λ
     incidents: Floats  # the chance of each kind, in the latest window
     residuals: Floats  # (_MEMORY, 3), a ring: size, 1 and lasting error, each over the standard error
+    swing: float = 0.0  # the variance between ordinary windows, beyond sampling, times λ
     windows: int = 0
     ordinary: float = 0.0  # how many of them were no incident, up to _MEMORY
     records: float = 0.0  # in a usual one
 
     @classmethod
     def fresh(cls, classes: int) -> Self:
-        level, swing = np.zeros((2, classes - 1))
-        return cls(level, swing, np.zeros(classes + 1), np.zeros((_MEMORY, 3)))
+        return cls(np.zeros(classes - 1), np.zeros(classes + 1), np.zeros((_MEMORY, 3)))
 
 
 class Estimate(NamedTuple):
@@ -78,8 +79,19 @@ def under_label_shift(window: WindowEstimate) -> Estimate:
     return Estimate(window.quantified, lower, upper, window.unmixed_mean, np.zeros(len(lower)), 0.0, 1.0)
 
 
+class _Variances(NamedTuple):
+    """Of one window's move, on an axis whose λ is 1."""
+
+    label_swing: float
+    drift: float
+    chance: float
+    label_part: float
+
+
 class DriftFilter:
-    def __init__(self, axes: Axes, baseline: Floats, backtest: Backtest, *, keeps_quantified: bool) -> None:
+    def __init__(
+        self, axes: Axes, baseline: Floats, backtest: Backtest, rows: int, *, keeps_quantified: bool
+    ) -> None:
         """With `keeps_quantified`, only the interval and the shift rule allow for drift."""
         self._axes, self._baseline, self._backtest = axes, baseline, backtest
         self._keeps_quantified = keeps_quantified
@@ -87,64 +99,70 @@ class DriftFilter:
         hidden = 1 - axes.sensitivity
         self._hidden_to_classes = axes.to_classes * hidden
         self._hidden = self._hidden_to_classes.dot(axes.from_classes)
-        self._variance_to_classes = axes.to_classes**2 * hidden
-        self._drift_weight = 1 - max(backtest.label_weight, 0)
+        self._variance_to_classes = (axes.to_classes**2).dot(hidden)
+        self._reference_error = 2 / rows  # of its shares and of its calibration: it passes for a level
+        self._reference_windows = _REFERENCE_WINDOWS * (backtest.move is not None)
         # Where the reference's scores swing more than its labels, drift is taken back, at most wholly.
         self._overshoot = np.maximum(min(backtest.label_weight, 0), -axes.sensitivity / hidden)
 
     def update(self, memory: DriftMemory, window: WindowEstimate, expected: Expectation) -> Estimate:
-        sensitivity, sampling = self._axes.sensitivity, 1 / window.records
-        shown = _shown_drift(memory, window)
-        now = DRIFT_NOW * max(0.0, window.unexplained - _SIGNIFICANT_NOW * window.unexplained_error)
-        swing = np.maximum(memory.swing, 0)
-        swing = (1 - _POOLING) * swing + (
-            _POOLING * _mean(swing) + FIRST_SWING * shown / (1 + memory.ordinary)
-        )
-        drift = np.minimum(swing * self._drift_weight, MOST_DRIFT * (shown + self._backtest.drift))
-        label_swing = swing - drift
-        drift += now
-        # The level is itself in doubt at first, and that passes for a swing.
-        chance = drift * (SLOW_DRIFT / (1 + memory.ordinary) ** 2) + sampling
-        total = label_swing + drift + chance
-
+        variances = self._variances(memory, window)
         departure = self._axes.from_classes.dot(window.unmixed_mean - expected.unmixed)
-        move = departure - memory.level
-        incident, memory.incidents = self._incidents.read(move, total / sensitivity, memory.incidents)
-        in_incident = min(1.0, sum(memory.incidents.tolist()))
-        rest = move - incident
-        gain = _learn_swing(
-            memory,
-            window.records,
-            in_incident,
-            np.minimum(move * move * sensitivity, _OUTLIER * total) - chance,
-        )
-        level = memory.level = memory.level + gain * rest
-        slow_shift = (SLOW_SHIFT + LARGE_LEVEL * level.dot(level) / len(level)) / SLOW_DRIFT * sensitivity
-        shift = incident + level * slow_shift / (slow_shift + drift) + (1 - gain) * rest * label_swing / total
+        shift, in_incident = self._label_shift(memory, departure, variances, window.records)
 
         # q is more exact than the unmixed mean, so it replaces that as far as the departure is label shift.
         weight = min(1.0, max(0.0, shift.dot(departure) / (departure.dot(departure) + 1e-12)))
-        shares = onto_simplex(
-            window.mean_posterior
-            + self._hidden.dot(expected.shares - self._baseline)
-            + self._hidden_to_classes.dot(shift + self._overshoot * (departure - shift))
-            + weight * (window.debiased - window.unmixed_mean)
-        )
-        drifting = 1 - sampling / (sampling + _mean(drift))
+        mean = window.mean_posterior + self._hidden.dot(expected.shares - self._baseline)
+        rest = shift - weight * departure + self._overshoot * (departure - shift)
+        target = window.debiased + self._hidden.dot(expected.shares - expected.unmixed)
+        shares = onto_simplex(mean + weight * (target - mean) + self._hidden_to_classes.dot(rest))
+
+        drifting = variances.drift / (variances.drift + 1 / window.records)
         leaning = shares + (LEAN * in_incident) * (window.debiased - shares)
-        drift_variance = self._variance_to_classes.dot(drift)
+        drift_variance = self._variance_to_classes * variances.drift
         reported = window.quantified if self._keeps_quantified else shares
-        noise = window.noise * (1 - drifting * (1 - weight))
-        lower, upper = _interval(
-            reported,
-            [window.debiased + drifting * (leaning - window.debiased), window.mean_posterior],
-            window,
-            noise + MISS * self._backtest.miss + DRIFT_ERROR * drift_variance,
-            1 - drifting,
-        )
+        doubt = window.noise * (1 - drifting * (1 - weight)) + MISS * self._backtest.miss
+        doubt += DRIFT_ERROR * drift_variance + (UNSEEN * drifting) * (shares - shares * shares)
+        readings = [window.debiased + drifting * (leaning - window.debiased), window.mean_posterior]
+        lower, upper = _interval(reported, readings, window, doubt, 1 - drifting)
         alerting = window.unmixed_mean + drifting * (leaning - window.unmixed_mean)
-        label_part = (_mean(label_swing) + 1e-12) / (_mean(swing) + 1e-12)
-        return Estimate(reported, lower, upper, alerting, drift_variance, drifting, label_part)
+        return Estimate(reported, lower, upper, alerting, drift_variance, drifting, variances.label_part)
+
+    def _variances(self, memory: DriftMemory, window: WindowEstimate) -> _Variances:
+        backtest = self._backtest
+        if not memory.windows:
+            memory.swing = backtest.move or 0.0
+        shown = _shown_drift(memory, window)
+        swing = max(memory.swing, 0) + FIRST_SWING * shown / (1 + memory.ordinary + self._reference_windows)
+        drift = min(swing * (1 - max(backtest.label_weight, 0)), MOST_DRIFT * (shown + backtest.drift))
+        label_swing = swing - drift
+        drift += max(0.0, window.unexplained - _SIGNIFICANT * window.unexplained_error)
+        chance = FIRST_LEVEL * drift / (1 + memory.ordinary) ** 2 + 1 / window.records
+        return _Variances(label_swing, drift, chance, label_swing / swing if swing else 1.0)
+
+    def _label_shift(
+        self, memory: DriftMemory, departure: Floats, variances: _Variances, records: int
+    ) -> tuple[Floats, float]:
+        """The part of the departure that is label shift, and the chance of an incident. It learns, too."""
+        sensitivity, (label_swing, drift, chance, _) = self._axes.sensitivity, variances
+        total, move = label_swing + drift + chance, departure - memory.level
+        incident, memory.incidents = self._incidents.read(move, sensitivity / total, memory.incidents)
+        in_incident = min(1.0, sum(memory.incidents.tolist()))
+
+        # A window that closed short teaches less, being mostly noise.
+        memory.records += (records - memory.records) / min(memory.windows, _MEMORY)
+        size = min(1.0, records / memory.records)
+        gain = size / (1 + min(memory.ordinary, _LEVEL_MEMORY))
+        weight = size * size * (1 - (1 - _LEAK) * in_incident)
+        memory.ordinary = min(memory.ordinary + weight, _MEMORY)
+        swing = min(float(move.dot(move * sensitivity)) / len(move), _OUTLIER * total) - chance
+        memory.swing += (swing - memory.swing) * weight / (1 + memory.ordinary + self._reference_windows)
+        rest = move - incident
+        memory.level = memory.level + gain * rest
+
+        slow = SLOW_SHIFT * sensitivity + label_swing
+        level = memory.level * slow / (slow + (drift + self._reference_error))
+        return incident + level + ((1 - gain) * label_swing / total) * rest, in_incident
 
 
 def _shown_drift(memory: DriftMemory, window: WindowEstimate) -> float:
@@ -161,17 +179,6 @@ def _shown_drift(memory: DriftMemory, window: WindowEstimate) -> float:
     return float(max(0.0, size - _SIGNIFICANT * error) / precision)
 
 
-def _learn_swing(memory: DriftMemory, records: int, in_incident: float, swing: Floats) -> float:
-    """Returns the level's gain. A window that closed short teaches less, being mostly noise."""
-    memory.records += (records - memory.records) / min(memory.windows, _MEMORY)
-    size = min(1.0, records / memory.records)
-    gain = size / (2 + memory.ordinary)
-    weight = size * size * (1 - (1 - _LEAK) * in_incident)
-    memory.ordinary = min(memory.ordinary + weight, _MEMORY)
-    memory.swing = memory.swing + weight / (1 + memory.ordinary) * (swing - memory.swing)
-    return gain
-
-
 def _interval(
     shares: Floats, others: list[Floats], window: WindowEstimate, variance: Floats, bias_part: float = 1.0
 ) -> tuple[Floats, Floats]:
@@ -181,8 +188,3 @@ def _interval(
     ends = np.array([readings.min(axis=0), readings.max(axis=0)]).clip(0, 1)
     lower, upper = score_interval(ends, variance, window.records)
     return np.maximum(lower[0], 0), np.minimum(upper[1], 1)
-
-
-def _mean(values: Floats) -> float:
-    """Quicker than numpy's for the few values that a model has."""
-    return float(sum(values.tolist())) / len(values)

@@ -15,10 +15,10 @@ from driftwatch.arrays import Floats
 from driftwatch.engine.reference.axes import Axes
 
 SURGE = 0.3  # μ: a class of 20% gains 12 points
-SIZE = 0.5  # τ
+SIZE = 0.6  # τ
 # The chances that a surge, or any shift, starts. They are far above how often incidents happen, since
 # under-reading one costs a user more than over-reading a swing.
-SURGE_STARTS, SHIFT_STARTS = 0.3, 0.06
+SURGE_STARTS, SHIFT_STARTS = 0.45, 0.09
 LASTS = 0.9  # the chance that an incident goes on into the next window
 
 
@@ -29,9 +29,9 @@ class Incidents:
         self._squares = self._directions**2
         self._starts = np.append(np.full(len(baseline), SURGE_STARTS / len(baseline)), SHIFT_STARTS)
 
-    def read(self, move: Floats, variance: Floats, before: Floats) -> tuple[Floats, Floats]:
+    def read(self, move: Floats, precision: Floats, before: Floats) -> tuple[Floats, Floats]:
         """The incident's part of the move, and the chance of each surge and, last, of any shift."""
-        prior_precision, precision = SIZE**-2, 1 / variance
+        prior_precision = SIZE**-2
         weighted = move * precision
         pulls = self._directions.dot(weighted) + SURGE * prior_precision
         precisions = self._squares.dot(precision) + prior_precision

@@ -14,7 +14,7 @@ import numpy as np
 from driftwatch.arrays import Floats
 
 # A direction that the scores show less than this is noise, and dividing by it would only amplify that.
-_LEAST_SENSITIVITY = 0.01
+_LEAST_SENSITIVITY = 0.001
 
 
 class Axes:

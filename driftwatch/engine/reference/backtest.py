@@ -31,6 +31,7 @@ class Backtest:
     swing: Floats  # of s
     miss: Floats  # of m - y
     drift: float = 0.0  # of s - y, as the variance of the inputs' drift along one of the `Axes`
+    move: float | None = None  # of s along one of the `Axes`, times its λ; None without dates
     label_weight: float = 0.0  # the slope; 0 also if nothing swings
 
 
@@ -99,6 +100,7 @@ def backtest(
         swing=_swing(means(unmixed)),
         miss=np.maximum((misses.departures**2 - misses.noise).mean(axis=0), 0),
         drift=float(drift),
+        move=float(np.mean(_swing(moves) * axes.sensitivity)),
         label_weight=_slope(moves, errors, axes) if drift else float(_overdispersion(moves) > 0),
     )
 
