@@ -27,7 +27,8 @@ def _replay(stream: Path, name: str, label_delay: int | None) -> list[Report]:
     router = Router({name: model.decoder}, name)
     with open_file(stream) as file:
         chunks = read_chunks(file, name, model.decoder.fields.is_known)
-        return [report for chunk in chunks for report in model.feed(router.decode(chunk)[name])]
+        parts = (part for chunk in chunks for part in router.decode_in_parts(chunk))
+        return [report for part in parts for report in model.feed(part[name])]
 
 
 def _error_and_held(reports: list[Report]) -> tuple[float, np.ndarray]:
