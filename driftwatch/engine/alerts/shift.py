@@ -184,7 +184,8 @@ class ShiftRule:
         divide = min(level / 2, max(negligible, noise**0.5))
         alert.clearing = max(0.0, alert.clearing + 2 * divide * (divide - latest) / noise)
         noise_in_alert = max(noise, (squares / count - (total / count) ** 2) / (scale * scale * records))
-        is_back = latest < min(max(negligible, noise**0.5), level - _PLAINLY * noise_in_alert**0.5)
+        before = (level * count - latest * records) / max(count - records, 1)
+        is_back = latest < min(max(negligible, noise**0.5), before - _PLAINLY * noise_in_alert**0.5)
         is_back |= drifting > 0.5 and latest < drifting * latest_bar / records
         is_back |= max(level, latest) < negligible  # as when the tolerance has been raised
         is_wanted = (self.alerts_up if alert.direction > 0 else self.alerts_down)[k]

@@ -123,7 +123,8 @@ class DriftFilter:
         reported = window.quantified if self._keeps_quantified else shares
         doubt = window.noise * (1 - drifting * (1 - weight)) + MISS * self._backtest.miss
         doubt += DRIFT_ERROR * drift_variance + (UNSEEN * drifting) * (shares - shares * shares)
-        readings = [window.debiased + drifting * (leaning - window.debiased), window.mean_posterior]
+        trust = drifting * (1 - 1 / memory.windows**2)  # one window's residual may be chance
+        readings = [window.debiased + trust * (leaning - window.debiased), window.mean_posterior]
         lower, upper = _interval(reported, readings, window, doubt, 1 - drifting)
         alerting = window.unmixed_mean + drifting * (leaning - window.unmixed_mean)
         return Estimate(reported, lower, upper, alerting, drift_variance, drifting, variances.label_part)
