@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from driftwatch.arrays import Floats
+from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.timing import Timing
-from driftwatch.engine.expected.week import WEEK
+from driftwatch.engine.expected.week import HOUR_OF_DAY, WEEK, WEEKDAY
 from driftwatch.engine.reference.expectation import Expectation
 
 _RAREST = 1e-6  # a share that the cycle can multiply
-_INEXACT = 0.1  # in log odds: no week repeats the last exactly, and no few terms fit one exactly
+# No week repeats the last exactly, and no few terms fit one exactly. So a cycle is taken to be off by this
+# part of its own swing, up to so much in log odds. `python -m benchmarks.trust cycle` shows what comes of it.
+_INEXACT, _MOST_INEXACT = 0.15, 0.1
+_BRIEF = 3  # hours: over no more, none of a cycle averages out
 
 
 class WeekTable:
@@ -18,21 +21,35 @@ class WeekTable:
         shares = _through_week(cycle, cycle.true, level.shares).clip(_RAREST / 100, 1)
         unmixed = _through_week(cycle, cycle.unmixed, level.unmixed)
         spread, usual_spread = (np.maximum(each * (1 - each), _RAREST) for each in (shares, level.shares))
-        variance = (cycle.variance + _INEXACT**2 + level.variance / usual_spread**2) * spread**2
-        means = self._means = np.hstack([shares, unmixed, variance])  # (WEEK, 3 x classes)
+        inexact = np.minimum(_INEXACT * cycle.unmixed.std(axis=0), _MOST_INEXACT)
+        doubts = (cycle.variance + inexact**2) * spread**2, level.variance * (spread / usual_spread) ** 2
+        means = self._means = np.hstack([shares, unmixed, *doubts])  # (WEEK, 4 x classes)
+        keys = [HOUR_OF_DAY, WEEKDAY] if cycle.period == "week" else [HOUR_OF_DAY]
+        self._usual_parts = [(key, np.bincount(key, cycle.traffic)) for key in keys]
         # The gentler of the slopes to the hours before and after, so a ramp is followed and a step stays one.
         before, after = means - np.roll(means, 1, axis=0), np.roll(means, -1, axis=0) - means
         self._slopes = np.median([before, after, np.zeros_like(means)], axis=0)
 
     def at(self, timing: Timing) -> Expectation:
+        left = 1.0
         if (hours := timing.by_hour) is None:
             slot = int(timing.middle // 1) % WEEK
             row = self._means[slot] + (timing.middle % 1 - 0.5) * self._slopes[slot]
         else:
             slots, weights = hours.hours % WEEK, hours.records / hours.records.sum()
             row = weights.dot(self._means[slots]) + (weights * hours.past_half).dot(self._slopes[slots])
-        shares, unmixed, variance = row.reshape(3, -1)
-        return Expectation(shares / sum(shares.tolist()), unmixed, variance)
+            if len(slots) > _BRIEF:
+                left = self._left_of_cycle(slots, weights)
+        shares, unmixed, of_cycle, of_level = row.reshape(4, -1)
+        return Expectation(shares / sum(shares.tolist()), unmixed, left * of_cycle + of_level)
+
+    def _left_of_cycle(self, slots: Ints, weights: Floats) -> float:
+        """The part of the cycle's variance that stays in a window: none, if its hours are the usual mix."""
+        distances = [
+            np.abs(np.bincount(key[slots], weights, len(usual)) - usual).sum() / 2
+            for key, usual in self._usual_parts
+        ]
+        return float(sum(each * each for each in distances)) / len(distances)
 
 
 def _through_week(cycle: Cycle, log_odds: Floats, level: Floats) -> Floats:
