@@ -15,7 +15,7 @@ from driftwatch.errors import InputError
 from driftwatch.version import __version__
 
 _ONLY_IN_RUN = ("segment_expiry", "label_retention", "max_event_age")
-_FAILURES = ("shift", "misfit", "drops")
+_FAILURES = ("shift", "misfit", "drops", "unjudged")
 _METAVARS = {
     "reference": "[VERSION=]FILE",
     "timezone": "ZONE",
@@ -168,7 +168,7 @@ def parser() -> ArgumentParser:
         action="extend",
         default=[],
         metavar=",".join(_FAILURES),
-        help="Exit 3 if any of those named happened, in the whole or in a segment.",
+        help="Exit 3 if any of those named happened. Unjudged: the whole could have shifted unseen.",
     )
     replay.add_argument(
         "--label-delay",

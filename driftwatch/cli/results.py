@@ -20,6 +20,7 @@ from driftwatch.web.series import Series, history_json
 from driftwatch.web.standalone import write_report
 
 FAILED = 3  # the exit code of --fail-on
+_UNJUDGED = {State.UNKNOWN, State.TOO_WILD, State.TOO_FEW}
 _LISTED = 5  # shifts, and segments
 
 
@@ -58,6 +59,8 @@ class Results:
             "shift": any(State.SHIFTED in each.states for each in verdicts),
             "misfit": any(State.UNRELIABLE in each.states for each in verdicts),
             "drops": bool(tally.dropped),
+            # Not of segments, since there is nearly always a small one.
+            "unjudged": any(_UNJUDGED & {*each.states} for each in verdicts if not each.segment),
         }
         failures = [name for name in happened if happened[name] and name in self.fail_on]
         with self._outliving_the_reader(sys.stdout):

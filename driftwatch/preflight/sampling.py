@@ -36,7 +36,7 @@ def signs_of_a_poor_sample(
         _resampled(reference, calibration) if reference.sampled_rows else None,
     )
     for verdict, text in filter(None, signs):
-        yield Concern(verdict, text + " If that is not so, --traffic will show it." * (not has_traffic))
+        yield Concern(verdict, text + " Pass --traffic to settle it." * (not has_traffic))
 
 
 def _training_rows(reference: Reference, calibration: Calibration, areas: Floats) -> Concern | None:
@@ -101,7 +101,7 @@ def _resampled(reference: Reference, calibration: Calibration) -> Concern | None
             return Concern(
                 "limits",
                 f"The reference looks resampled: {name} is {percent(shares[k])} of its rows, where its "
-                f"scores average {percent(row.mean())}. Ordinary traffic would alert. Give the true shares "
-                f"with --baseline {name}=SHARE.",
+                f"scores average {percent(row.mean())}. If it is, ordinary traffic would alert: give the "
+                f"true shares with --baseline {name}=SHARE.",
             )
     return None

@@ -70,7 +70,7 @@ def _too_small(
     yield Concern(
         "no" if _most(is_huge | (tolerances > _TOO_BLURRED), watched) else "limits",
         f"The reference is too small for {listed(reference.classes, blurred)}: its own error can hide "
-        f"a shift of {points(blur[k])} points, where the tolerance is {points(chance.tolerance[k])}. "
+        f"a {points(blur[k])}-point shift, where the tolerance is {points(chance.tolerance[k])}. "
         f"Give it about {rows:,.0f} rows{', or raise --tolerance' * (not is_huge[k])}.",
     )
 

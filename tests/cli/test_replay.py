@@ -4,12 +4,13 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.model import MARCH, STORM, csv_text, jsonl, records, reference_rows, scores, write
+from tests.support.model import MARCH, STORM, USUAL, csv_text, jsonl, records, reference_rows, scores, write
 
 ROWS = records(labelled=True, start=MARCH) + records(STORM, 1500, 2, labelled=True, start=MARCH + 1000)
 COMMAND = [sys.executable, "-m", "driftwatch"]
@@ -68,9 +69,49 @@ def test_the_table_shows_shares_shifts_and_the_error_by_the_labels(driftwatch, s
     lines = driftwatch("replay", stream, "--reference", reference).out.splitlines()
     assert lines[3].split() == ["baseline", "70.0%", "20.0%", "10.0%"]
     assert "SHIFT" not in lines[4]
-    assert "SHIFT ok 70.0% -> " in lines[5]
+    assert re.search(r"% \S+ v .* \^ +SHIFT lost 10.0% -> (3[7-9]|4[0-3])\.\d%$", lines[5])
     assert "2,500 records in 3 windows: 2 shifted" in lines[-2]
     assert all(method in lines[-1] for method in ("estimate (emq) 0.0", "MLPE (no change) 0.1", "counting"))
+
+
+def test_the_table_and_the_csv_compare_with_the_expected_share(driftwatch, tmp_path):
+    """Nights are at 40% and days at 10%, so a night at 25% has fallen, though it is above the baseline."""
+
+    def hour(number, shares, **options):
+        return records(shares, 200, number, start=MARCH + 3600 * number, step=18, **options)
+
+    week = [hour(at, STORM if at % 24 < 6 else USUAL, labelled=True) for at in range(7 * 24)]
+    known = write(tmp_path / "r.parquet", [*rows for rows in week])
+    night = write(tmp_path / "s.csv", [*hour(7 * 24 + at, [0.58, 0.2, 0.22]) for at in range(1, 5)])
+    command = "replay", night, "--reference", known, "--window", "1h"
+    lines = driftwatch(*command).out.splitlines()
+    assert lines[3].split()[-1] == "17.5%"
+    assert re.search(r" v +expected \S+ \S+ ((?:3[6-9]|4\d)\.\d%); SHIFT lost \1 -> [12]\d", lines[7])
+    *_, lost = csv.DictReader(io.StringIO(driftwatch(*command, "--format", "csv").out))
+    assert float(lost["baseline"]) < float(lost["prevalence"]) < float(lost["expected"])
+
+
+def test_the_csv_has_the_reports_fields_after_the_columns_of_the_first_release(replay, stream):
+    report = replay(stream, "--audit", 30).reports[0]
+    row, *_ = csv.DictReader(io.StringIO(replay(stream, "--audit", 30, "--format", "csv").out))
+    assert ",".join(row).startswith(
+        "model,segment,window,records,start,end,class,prevalence,lower,upper,baseline,predicted,actual,"
+        "shifted,misfit,judged,"
+    )
+    for field in ("prevalence", "expected", "quantified", "mean_score"):
+        assert float(row[field]) == report[field]["ok"]
+    audit = [report["audited"][field]["ok"] for field in ("prevalence", "lower", "upper")]
+    assert [float(row[column]) for column in ("audited", "audited_lower", "audited_upper")] == audit
+    assert (row["blind"], row["reference"]) == ("false", report["reference"])
+
+
+def test_the_table_shows_audits_and_gives_no_share_without_a_reference(driftwatch, reference, tmp_path):
+    rows = records(labelled=True, build="v1") + records(labelled=True, build="v2")
+    options = "--reference", f"v1={reference}", "--version-by", "build", "--audit", 30
+    lines = driftwatch("replay", write(tmp_path / "s.csv", rows), *options).out.splitlines()
+    assert re.search(r"audited [5-8]\d\.\d% \S+ \S+ by 30 labels$", lines[4])
+    assert lines[5].count("no estimate") == 3
+    assert lines[5].endswith("100% of the records come from a version with no reference: v2")
 
 
 def test_names_in_csv_output_do_not_become_formulas(replay, tmp_path):
@@ -90,8 +131,8 @@ def test_labels_reach_the_estimate_only_with_label_delay(replay, stream, tmp_pat
 
     unlabelled = write(tmp_path / "bare.jsonl", [{"proba": scores(row)} for row in ROWS])
     assert shares(stream) == shares(unlabelled)
-    assert shares(stream, "--label-delay", 3)[:6] == shares(stream)[:6]
-    assert shares(stream, "--label-delay", 3)[6:] != shares(stream)[6:]
+    assert shares(stream, "--label-delay", 3)[:4] == shares(stream)[:4]
+    assert shares(stream, "--label-delay", 3)[4:] != shares(stream)[4:]
 
 
 def test_a_bad_record_is_logged_with_its_place_and_the_rest_count(replay, stream, tmp_path):

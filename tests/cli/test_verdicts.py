@@ -1,8 +1,15 @@
 """The summary of `replay`, and `--fail-on`."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
-from tests.support.model import MARCH, STORM, records, write
+from tests.support.model import MARCH, STORM, records, reference_rows, write
+from tests.support.servers import ROOT
 
 CALM = records(start=MARCH)
 STREAMS = {
@@ -10,17 +17,18 @@ STREAMS = {
     "shift": CALM + records(STORM, 1000, 2, start=MARCH + 1000),
     "misfit": CALM + [{"p_ok": 0.4, "p_late": 0.3, "p_lost": 0.3}] * 1000,
     "drops": [*CALM, {"proba": None}],
+    "unjudged": CALM[:40],
 }
 
 
-@pytest.mark.parametrize("kind", ["shift", "misfit", "drops"])
+@pytest.mark.parametrize("kind", ["shift", "misfit", "drops", "unjudged"])
 def test_fail_on_exits_3_only_for_what_is_named_and_happened(replay, tmp_path, kind):
     stream = write(tmp_path / "stream.jsonl", STREAMS[kind])
     failed = replay(stream, "--fail-on", kind)
     assert (failed.code, failed.err.splitlines()[-1]) == (3, f"driftwatch: failed on {kind}")
     assert failed.out == replay(stream).out
     assert replay(stream, "--fail-on", "misfit" if kind == "drops" else "drops").code == 0
-    assert replay(write(stream, CALM), "--fail-on", "shift,misfit,drops").code == 0
+    assert replay(write(stream, CALM), "--fail-on", "shift,misfit,drops,unjudged").code == 0
 
 
 def test_a_shift_in_one_segment_alone_fails_and_is_named(replay, tmp_path):
@@ -39,6 +47,19 @@ def test_the_summary_and_the_report_give_the_same_sentence(replay, tmp_path):
     assert state == "Shifted"
     assert sentence.endswith("in the shift of 1 March 2027 00:16 to 00:33 UTC.")
     assert sentence in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(("kind", "code"), [("calm", 0), ("shift", 3)])
+def test_the_manuals_nightly_job(tmp_path, kind, code):
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "references.md").read_text(), re.DOTALL)
+    write(tmp_path / "reference.csv", reference_rows())
+    (day := tmp_path / "logs" / "2027-03-01").mkdir(parents=True)
+    write(day / "part-0.jsonl", STREAMS[kind])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"DAY": day.name, "PATH": path}
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == code, done.stderr
+    assert (tmp_path / "2027-03-01.html").exists()
 
 
 def test_an_unknown_condition_is_refused(replay, tmp_path):

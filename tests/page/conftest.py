@@ -36,11 +36,13 @@ def page(browser):
 def daemon_with(tmp_path):
     """A daemon of one model, posted to unless it has `sources`. A second call rewrites its config."""
 
-    def daemon_with(sources=None, history=10_000, stdin=None, **settings):
+    def daemon_with(sources=None, history=10_000, stdin=None, command=None, **settings):
         model = {"reference": reference(tmp_path), "window": WINDOW, "max_event_age": "36500d", **settings}
         sources = {name: {"url": url, "model": MODEL} for name, url in (sources or {"web": "http"}).items()}
         config = tmp_path / "config.yml"
         config.write_text(json.dumps({"models": {MODEL: model}, "sources": sources, "history": history}))
-        return Daemon("run", "--config", config, "--state-dir", tmp_path / "state", stdin=stdin)
+        return Daemon(
+            "run", "--config", config, "--state-dir", tmp_path / "state", stdin=stdin, command=command
+        )
 
     return daemon_with

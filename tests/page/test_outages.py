@@ -3,6 +3,7 @@
 import re
 import resource
 import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from tests.page.traffic import BROKEN, ORDINARY, lines, records, send, write
 from tests.support.kafka_broker import Broker
 from tests.support.redis_server import RedisServer
+from tests.support.s3_server import S3Server
 
 GOOD = records(ORDINARY, 2)
 MESSAGES = lines(GOOD).encode().splitlines()
@@ -66,6 +68,23 @@ def test_kafka(page, daemon_with):
         broker.start()
         broker.produce("predictions", MESSAGES)
         expect_green(page, 4)
+
+
+def test_s3(page, daemon_with):
+    listing_often = (
+        "from driftwatch.sources.files.bucket import Bucket; Bucket.poll_seconds = 0.2; "
+        "import runpy; runpy.run_module('driftwatch', run_name='__main__')"
+    )
+    command = [sys.executable, "-c", listing_often]
+    with S3Server() as s3:
+        s3.put("log/0.jsonl", lines(GOOD).encode())
+        with daemon_with({"log": "s3://lake/log"}, command=command) as daemon:
+            page.goto(daemon.url)
+            expect_green(page, 2)
+            s3.stop()
+            expect_unknown(page, DOWN)
+            s3.start().put("log/1.jsonl", lines(records(ORDINARY, 3)).encode())
+            expect_green(page, 5)
 
 
 def test_standard_input_that_ends_and_a_restart_that_mends_it(page, daemon_with):

@@ -39,6 +39,9 @@ class S3Server:
         self._environment = pytest.MonkeyPatch()
         for name, value in self.environment.items():
             self._environment.setenv(name, value)
+        return self.start()
+
+    def start(self):
         self._process = subprocess.Popen(
             self._command, cwd=self._folder.name, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
@@ -57,9 +60,12 @@ class S3Server:
             raise
         return self
 
-    def __exit__(self, *_):
+    def stop(self):
         self._process.kill()
         self._process.wait()
+
+    def __exit__(self, *_):
+        self.stop()
         self._folder.cleanup()
         self._environment.undo()
 
