@@ -30,6 +30,10 @@ def wanted(daemon, headers=None):
     return json.loads(daemon.get("/api/audit", headers)[1])
 
 
+def on_the_page(daemon):
+    return json.loads(daemon.get("/api/stream?model=default")[1])["labels"]
+
+
 def test_picks_survive_a_crash_and_their_labels_raise_an_alert_that_says_so(reference):
     with audited(reference, "--audit", 30, env={"DRIFTWATCH_TOKEN": "secret"}) as daemon:
         rows, truth = traffic(1000)
@@ -55,9 +59,8 @@ def test_picks_survive_a_crash_and_their_labels_raise_an_alert_that_says_so(refe
         daemon.post("/v1/predictions", traffic(200, 1000)[0], TOKEN)
         daemon.wait_for_metric("shift_rests_on_labels", 1, class_="lost")
         assert daemon.metrics()("shift_detected", class_="lost") == 1
-        status = json.loads(daemon.get("/api/status")[1])
-        assert status["models"][0]["picks"] == 30
-        assert "labels" in status["streams"][0]["brief"]
+        assert on_the_page(daemon)["picks"] == 30
+        assert "labels" in json.loads(daemon.get("/api/status")[1])["streams"][0]["brief"]
 
 
 def test_the_csv_is_safe_in_a_spreadsheet_and_posts_back_as_one_saves_it(reference):
@@ -91,7 +94,7 @@ def test_the_log_the_metrics_and_the_page_say_why_labels_do_no_good(reference, t
             daemon.wait_for_metric("labels_problem", 1, reason=reason)
             assert daemon.metrics()("labels_problem") == 1
             assert words in daemon.log
-            assert words in daemon.get("/api/status")[1]
+            assert words in on_the_page(daemon)["problem"]
 
         rows, truth = traffic(400)
         daemon.post("/v1/predictions", rows)
