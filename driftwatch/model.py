@@ -1,5 +1,6 @@
 """One model from its config to its reports: what `replay`, `run` and `check` share."""
 
+import logging
 from collections import Counter
 from time import monotonic
 
@@ -16,7 +17,9 @@ from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.reference_files import load_reference
+from driftwatch.formats.segment_spellings import SegmentSpellings
 
+log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_ADVICE = 10  # since finding it reads a sample many times over
 
 
@@ -44,6 +47,9 @@ class Model:
         self.dropped: Counter[str] = Counter()
         self.dropped_by_segment: dict[str, Counter[str]] = {}  # of the records that name one
         self.invalid_labels = 0
+        self._live = live
+        in_reference = sorted(self.engine.streams.reference_segments)
+        self.segment_spellings = SegmentSpellings(in_reference, 3 * self.config.max_segments)
 
     def feed(self, decoded: Decoded, now: float, arrival: Arrival) -> Step:
         self.count_faults(decoded)
@@ -73,6 +79,9 @@ class Model:
             del drops[name]
 
     def add(self, batch: Batch, segments: Segments | None, now: float, arrival: Arrival = IN_ORDER) -> Step:
+        for note in self.segment_spellings.see(segments.names if segments else ()):
+            if self._live:  # `replay` says it with its results
+                log.warning(note, extra={"model": self.name})
         step = self.engine.update(batch, segments, now, arrival)
         self.records += len(batch)
         return self._with_drops_counted(step)

@@ -138,6 +138,7 @@ class Results:
             yield f"{overflow:,} records count only in the whole: see --max-segments."
         if model.config.segment_by and len(self.replayed.histories) == 1 and not overflow:
             yield f"No record has the field {model.config.segment_by!r}, so there are no segments."
+        yield from model.segment_spellings.notes
         for segment, dropped in model.dropped_by_segment.items():
             if segment not in self.replayed.histories and not overflow and Tally(0, dropped).is_worrying:
                 yield f"All {dropped.total():,} records of the segment {named(segment)} were dropped."

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from driftwatch.arrays import Floats, Ints
+from driftwatch.arrays import Bools, Floats, Ints
 
 _ROWS_USED = 20_000  # shared among the classes, so that a large reference takes no longer
 _FEWEST_OF_A_CLASS = 4  # two for each half
@@ -98,7 +98,7 @@ def _top_log_odds(scores: Floats) -> Floats:
     return np.log(np.maximum(scores[0], 1e-4) / np.maximum(scores[1], 1e-4))
 
 
-def _is_sorted(scores: Floats, is_first_class: Ints) -> bool:
+def _is_sorted(scores: Floats, is_first_class: Bools) -> bool:
     if (scores[:-1] < scores[1:]).any() or is_first_class.all() or not is_first_class.any():
         return False
     if is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):

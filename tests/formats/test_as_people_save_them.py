@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.daemon import Daemon
 from tests.support.model import CLASSES, MARCH, STORM, csv_text, jsonl, records, reference_rows, scores, write
 
 REFERENCE = reference_rows(size=600)
@@ -182,6 +183,20 @@ def test_one_day_whose_year_may_be_first_or_last_is_refused(run, read):
     stream = csv_text([row | {"timestamp": "27/03/04"} for row in STREAM])
     assert "--date-order dmy or --date-order ymd" in read(stream, REFERENCE).refusal
     assert run(stream, jsonl(REFERENCE), "--date-order", "ymd")[0]["start"] == "2027-03-04T00:00:00Z"
+
+
+@pytest.mark.parametrize(("in_reference", "in_stream"), [("", "Straße"), ("Straße", "STRASSE")])
+def test_segments_that_differ_only_in_letter_case_are_named(read, in_reference, in_stream):
+    stream = [row | {"zone": "STRASSE" if at else in_stream} for at, row in enumerate(STREAM)]
+    outcome = read(stream, [row | {"zone": in_reference} for row in REFERENCE], "--segment-by", "zone")
+    assert outcome.err.count("'Straße' and 'STRASSE' differ only in letter case") == 1
+
+
+def test_the_daemon_logs_segments_that_differ_only_in_letter_case(reference):
+    with Daemon("run", "http", "--reference", reference, "--segment-by", "zone") as daemon:
+        for zone in ("eu", "EU", "EU", "us"):
+            daemon.post("/v1/predictions", [row | {"zone": zone} for row in records(size=2)])
+        assert daemon.log.count("differ only in letter case") == 1
 
 
 def test_parquet_from_pandas(run, tmp_path):
