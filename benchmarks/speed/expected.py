@@ -13,10 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.pools import load_pool, names_near
 from benchmarks.speed.setup import Race
 from benchmarks.tables import print_header, print_row
-from benchmarks.trust.cycle import Traffic, traffic
+from benchmarks.trust.cycle import Traffic, fraud_pool, traffic
 from driftwatch import Monitor
 from driftwatch.cli import main
 
@@ -66,7 +65,7 @@ def _extra_costs(plain: Job, *others: Job) -> list[str]:
 
 
 def cycle_and_versions(race: Race) -> None:
-    pool, rng = load_pool(race.data, names_near(race.data, 2)[0]), np.random.default_rng(0)
+    pool, rng = fraud_pool(race.data), np.random.default_rng(0)
     week, stream = traffic(pool, range(-7, 0), rng), traffic(pool, range(DAYS), rng)
     reference = Traffic(*(column[:: len(week.times) // REFERENCE_ROWS] for column in week))
     print_header(

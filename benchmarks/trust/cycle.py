@@ -4,13 +4,15 @@ Fraud comes at the same rate all day, so its share is several times as high by n
 real two-class model's, whose rarer class stands for fraud.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.pools import Pool, load_pool, names_near
+from benchmarks.pools import Pool, load_pool, pool_names
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.setup import Study
 from driftwatch import Monitor
@@ -30,6 +32,17 @@ class Traffic(NamedTuple):
     times: Floats
     posteriors: Floats
     labels: np.ndarray[Any, Any]  # 1 for fraud
+
+
+def fraud_pool(data: Path) -> Pool:
+    """The two-class model that finds most of its rarer class. A weak one hides a doubling from any method."""
+
+    def recall(pool: Pool) -> float:
+        scores, is_rare = pool.posteriors[:, pool.shares.argmin()], pool.labels == pool.shares.argmin()
+        return float(np.mean(scores[is_rare] > np.quantile(scores[~is_rare], 1 - FRAUD_SHARE / 2)))
+
+    pools = (load_pool(data, name) for name in pool_names(data))
+    return max((pool for pool in pools if len(pool.classes) == 2), key=recall)
 
 
 def traffic(pool: Pool, days: range, rng: np.random.Generator, attack: float | None = None) -> Traffic:
@@ -72,10 +85,11 @@ class Outcome(NamedTuple):
     other_alerts: int
     caught: bool
     error: float
-    quantified_error: float
+    quantified_error: float  # `quantified` is what 0.1.0 reported as `prevalence`
 
 
 def run(pool: Pool, case: Case, rng: np.random.Generator, on_first_day: bool) -> Outcome:
+    """The monitor sees no label of the stream."""
     week = traffic(pool, range(-7, 0), rng)
     rows = np.sort(rng.permutation(len(week.times))[: case.dated_rows or UNDATED_ROWS])
     dates = week.times[rows] if case.dated_rows else None
@@ -83,18 +97,19 @@ def run(pool: Pool, case: Case, rng: np.random.Generator, on_first_day: bool) ->
     day = case.first_day if on_first_day else rng.integers(case.first_day, DAYS - 1)
     attack = MONDAY + DAY * day + HOUR * rng.integers(24)
     stream = traffic(pool, range(DAYS), rng, attack)
-    reports = monitor.update(stream.posteriors, timestamps=stream.times, labels=stream.labels)
-    counted = [each for each in reports if _time(each, "start") >= MONDAY + DAY * case.first_day]
+    reports = monitor.update(stream.posteriors, timestamps=stream.times)
+    ends = np.cumsum([0, *(each["records"] for each in reports)])
+    truth = np.add.reduceat(stream.labels[: ends[-1]], ends[:-1]) / np.diff(ends)
+    first = bisect_left(reports, MONDAY + DAY * case.first_day, key=lambda each: _time(each, "start"))
+    counted = reports[first:]
 
     def is_in_attack(report: Report) -> bool:
         return _time(report, "end") > attack and _time(report, "start") < attack + ATTACK_HOURS * HOUR
 
     alerts = list(_alerts(counted))
     caught = any(is_in_attack(each) and _rose(each) for alert in alerts for each in alert)
-    errors = [
-        np.mean([abs(each[field]["1"] - each["actual"]["1"]) for each in counted])  # type: ignore[literal-required, index]
-        for field in ("prevalence", "quantified")
-    ]
+    readings = np.array([[each["prevalence"]["1"], each["quantified"]["1"]] for each in counted])
+    errors = np.abs(readings - truth[first:, None]).mean(axis=0)
     return Outcome(sum(not is_in_attack(alert[0]) for alert in alerts), caught, *map(float, errors))
 
 
@@ -118,18 +133,16 @@ def _alerts(reports: list[Report]) -> Iterator[list[Report]]:
 
 
 def fraud_cycle(study: Study) -> None:
-    pool, trials = load_pool(study.data, names_near(study.data, 2)[0]), max(2, study.trials // 4)
+    pool, trials = fraud_pool(study.data), max(2, study.trials // 4)
     print_header(
         f"Steady fraud under a cycle of honest traffic: {DAYS} days, scores of {pool.name}, {trials} runs. "
         "In half of them the attack comes on the first day that counts",
-        ["Reference", "Other alerts, mean", "Most", "Doubling caught", "Error", "Error of `quantified`"],
+        ["Reference", "Other alerts, mean", "Most", "Doubling caught", "Error, points", "Over 0.1.0's"],
     )
     for case in CASES:
         outcomes = [
             run(pool, case, np.random.default_rng([study.seed, n]), n % 2 == 0) for n in range(trials)
         ]
-        others, caught, *errors = np.array(outcomes).T
-        means = [float(each.mean()) for each in errors]
-        print_row(
-            case.name, float(others.mean()), int(others.max()), f"{caught.sum():.0f} of {trials}", *means
-        )
+        others, caught, error, quantified = np.array(outcomes).T
+        alerts = f"{others.mean():.1f}", int(others.max()), f"{caught.sum():.0f} of {trials}"
+        print_row(case.name, *alerts, f"{100 * error.mean():.3f}", f"{error.sum() / quantified.sum():.2f}")
