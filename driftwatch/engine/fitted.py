@@ -36,7 +36,7 @@ class FittedReference:
         """A segment starts from the `cycle` of the whole."""
         labels = reference.labels
         self.classes, self.baseline = reference.classes, reference.baseline
-        self._baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
+        self.baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
         self._false_alarm_rate = settings.false_alarm_rate
         self.steady = Expectation.steady(self.baseline)
         quantifier, calibration = _fit_quantifier(reference, settings)
@@ -83,7 +83,7 @@ class FittedReference:
 
     def watch(self, tolerance: Floats, expected: Expectation) -> Watch:
         """What is worth an alert by labels."""
-        variance, rule = expected.variance + self._baseline_variance, self.rule
+        variance, rule = expected.variance + self.baseline_variance, self.rule
         return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._false_alarm_rate)
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:

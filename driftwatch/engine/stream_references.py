@@ -34,7 +34,10 @@ class StreamReferences:
 
     def usual(self, segment: str) -> Usual:
         first = self.of(segment).first
-        return Usual(first.baseline, first.cycle, first.noise, first.reading_error, segment in self._fitted)
+        is_own = segment in self._fitted
+        return Usual(
+            first.baseline, first.baseline_variance, first.cycle, first.noise, first.reading_error, is_own
+        )
 
     def _fit_whole(self, version: str) -> FittedReference:
         try:

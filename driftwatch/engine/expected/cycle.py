@@ -67,6 +67,8 @@ def refined(
     # A slot that is often empty has less of the traffic than its busy weeks suggest.
     times_seen = np.bincount(hours % WEEK, minlength=WEEK)
     traffic *= np.minimum(1, times_seen / max(1, times_seen.max() - 1))
+    if prior and not _weeks(days):  # a weekend alone does not average to the baseline
+        traffic = prior.traffic
     true = (prior.true if prior else 0) + change * true_part
     variance = np.maximum(variance, prior.variance) if prior else variance
     return Cycle(true, offset + change, variance, traffic / traffic.sum())

@@ -10,6 +10,7 @@ from driftwatch.arrays import Floats
 from driftwatch.engine.expected.cycle import Cycle, Period, refined
 from driftwatch.engine.expected.history import OPEN_DAYS, History, NewHours
 from driftwatch.engine.expected.hours import Hours
+from driftwatch.engine.expected.repeated import without_repeated_incidents
 from driftwatch.engine.expected.timing import Timing
 from driftwatch.engine.expected.week_table import WeekTable
 from driftwatch.engine.reference.expectation import Expectation
@@ -40,6 +41,7 @@ class Usual(NamedTuple):
     """What the reference says of a stream."""
 
     baseline: Floats
+    baseline_variance: Floats
     cycle: Cycle | None
     noise: Floats  # what one record adds to the variance of the unmixed mean, beyond its true class
     reading_error: Floats  # the variance of how far the reference makes it read off, in every window alike
@@ -108,13 +110,17 @@ class Expected:
             self.refit()
 
     def refit(self) -> None:
-        new, (baseline, prior, noise, _, _) = self.state.new_hours, self.usual
+        new, usual = self.state.new_hours, self.usual
+        baseline, prior, noise = usual.baseline, usual.cycle, usual.noise
         # Where the inputs drift, the true shares move only as far as the mean posterior does.
         true_part = 1 - self.state.drifting * noise / (noise + baseline * (1 - baseline))
         hours = new.take(self.history.hours)
         cycle = prior
         if hours and len((seen := new.complete(hours)).hours):
-            cycle = refined(prior, _without_reading_error(seen, self.usual), noise, self._kind, true_part)
+            cycle = refined(prior, _without_reading_error(seen, usual), noise, self._kind, true_part)
+            if cycle and cycle is not prior and self._kind == "auto":
+                doubt = usual.baseline_variance + usual.reading_error
+                cycle = without_repeated_incidents(cycle, prior, seen, baseline, doubt)
         self.history = History(hours, None if cycle is prior else cycle)
         self._use(cycle)
 

@@ -10,6 +10,7 @@ from driftwatch.engine.expected.week import DAY, WEEK
 
 _WEEKS = 4  # of each slot: three ordinary ones outvote an incident, and a habit can change in a month
 _MOST_PIECES = 64
+_ALL_BUT_EMPTY = 0.01  # of the usual records, in an hour or a day
 # With no cycle yet, every night may alert, so for this many days alerting hours are learnt from too. The
 # fit outvotes an incident among them. Afterwards they are left out, and even a nightly one stays an alert.
 OPEN_DAYS = 21
@@ -68,7 +69,11 @@ class NewHours(Struct):
     def complete(self, seen: Hours) -> Hours:
         """Without the hours that are spoilt, still filling, or all but empty, as a stray date's is."""
         seen = seen[(seen.hours != self.first) & (seen.hours < self.latest) & (seen.records > 0)]
-        return seen[seen.records * len(seen.records) >= seen.records.sum() / 100]
+        _, day = np.unique(seen.hours // DAY, return_inverse=True)
+        by_day = np.bincount(day, seen.records)
+        # Against the day that a record usually has: stray dates may outnumber the real ones.
+        seen = seen[by_day[day] * by_day.sum() >= by_day.dot(by_day) * _ALL_BUT_EMPTY]
+        return seen[seen.records * len(seen.records) >= seen.records.sum() * _ALL_BUT_EMPTY]
 
     def _nearest(self, seen: Hours) -> Hours:
         """A few of each slot: the nearest rather than the newest, or a date far ahead would stay for ever."""
