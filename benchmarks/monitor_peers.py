@@ -62,12 +62,28 @@ def seconds(judge: Judge, rows: pd.DataFrame) -> float:
     return time.process_time() - started
 
 
-def nannyml(reference: pd.DataFrame, _labels: list[int], window: int) -> Judge:
-    """Its default Jensen-Shannon test and threshold on each probability column; any may alert."""
+def evidently_test(test: str, reference: pd.DataFrame, _labels: list[int], _window: int) -> Judge:
+    """How far the most drifted column is by one of its tests, for the caller to set a threshold on."""
+    from evidently.legacy.calculations.stattests import get_stattest
+    from evidently.legacy.core import ColumnType
+
+    measure = get_stattest(reference.iloc[:, 0], reference.iloc[:, 0], "num", test)
+    sign = 1 if test == "wasserstein" else -1  # the others give p-values
+    return lambda rows: max(
+        sign * measure(reference[name], rows[name], ColumnType.Numerical, None).drift_score for name in rows
+    )
+
+
+def nannyml_test(method: str, reference: pd.DataFrame, _labels: list[int], window: int) -> Judge:
+    """The same, by one of NannyML's methods."""
     from nannyml import UnivariateDriftCalculator
 
-    fitted = UnivariateDriftCalculator(list(reference), chunk_size=window).fit(reference)
-    return lambda rows: bool(fitted.calculate(rows).data.xs("alert", axis=1, level=2).any(axis=None))
+    names = list(reference)
+    calculator = UnivariateDriftCalculator(
+        names, treat_as_numerical=names, continuous_methods=method, chunk_size=window
+    )
+    fitted = calculator.fit(reference)._column_to_models_mapping  # `calculate` gives the same, far slower
+    return lambda rows: max(fitted[name][0].calculate(rows[name]) for name in names)
 
 
 def cbpe(reference: pd.DataFrame, labels: list[int], window: int) -> Judge:
@@ -91,11 +107,14 @@ def cbpe(reference: pd.DataFrame, labels: list[int], window: int) -> Judge:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    tools = {tool.__name__: tool for tool in (evidently, evidently_by_column, nannyml, cbpe)}
+    tools: dict[str, Callable[..., Judge]] = {
+        tool.__name__: tool for tool in (evidently, evidently_by_column, evidently_test, nannyml_test, cbpe)
+    }
     answers = []
     with redirect_stdout(sys.stderr):
         for tool, reference, labels, windows in pickle.load(sys.stdin.buffer):
-            judge = tools[tool.removeprefix("seconds of ")](frame(reference), labels, len(windows[0]))
+            name, *options = tool.removeprefix("seconds of ").split()
+            judge = tools[name](*options, frame(reference), labels, len(windows[0]))
             judge = partial(seconds, judge) if tool.startswith("seconds of ") else judge
             answers.append([float(judge(frame(window))) for window in windows])
     pickle.dump(answers, sys.stdout.buffer)

@@ -4,7 +4,7 @@ python -m benchmarks.trust --data DIR [--monitors-python PYTHON] [SECTION ...]
 """
 
 from benchmarks.sections import parser_of
-from benchmarks.trust import alerts, check, cycle, fit, natural, rollout, sanity, shift, streams
+from benchmarks.trust import alerts, check, cycle, fit, natural, rivals, rollout, sanity, shift, streams
 from benchmarks.trust.setup import Study
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -14,8 +14,10 @@ SECTIONS = {
     "misfit": shift.misfit,
     "accuracy": shift.accuracy,
     "quiet": alerts.false_alarms,
+    "rates": alerts.rates,
     "prompt": alerts.promptness,
-    "monitors": alerts.drift_monitors,
+    "adwin": rivals.adwin,
+    "monitors": rivals.drift_monitors,
     "streams": natural.real_streams,
     "undated": natural.undated,
     "cycle": cycle.fraud_cycle,

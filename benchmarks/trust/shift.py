@@ -25,14 +25,15 @@ def error(study: Study) -> None:
     load_peers()
     print_header(
         "Mean absolute error of the shares in windows of 5,000",
-        ["pool", "driftwatch", "QuaPy EMQ", "QuaPy EMQ+BCTS"],
+        ["pool", "driftwatch", "`--assume label-shift`", "QuaPy EMQ", "QuaPy EMQ+BCTS"],
     )
     table = []
     for pool in study.pools():
         errors = []
         for reference, rng in study.references(pool):
             _, windows = _shifted(pool, 5000, rng)
-            estimates = [matrix(monitor_of(reference, window=5000).update(_joined(windows)), "prevalence")]
+            reports = monitor_of(reference, window=5000).update(_joined(windows))
+            estimates = [matrix(reports, "prevalence"), matrix(reports, "quantified")]
             for method in ("emq", "emq_bcts"):
                 predict = PEERS["quapy"][method](reference.posteriors, reference.labels)
                 estimates.append([predict(window.posteriors) for window in windows])
@@ -42,7 +43,9 @@ def error(study: Study) -> None:
         table.append(np.mean(errors, axis=0))
         print_row(pool.name, *table[-1])
     print_row(
-        "times more exact", "", *(geometric_mean([each[peer] / each[0] for each in table]) for peer in (1, 2))
+        "times more exact",
+        "",
+        *(geometric_mean([each[peer] / each[0] for each in table]) for peer in (1, 2, 3)),
     )
 
 

@@ -33,7 +33,7 @@ from driftwatch.engine.reference.expectation import Expectation
 
 MOST_DRIFT = 10.0  # times what is shown: most drift looks like label shift, and leaves no residual
 FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
-FIRST_LEVEL = 4.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
+FIRST_LEVEL = 2.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
 SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
 LEAN = 0.2  # how far from the estimate toward q the shift rule and the interval look, in an incident
 # The interval's parts of the backtest's miss and of the drift's variance. And once the inputs drift,
@@ -118,6 +118,8 @@ class DriftFilter:
         shares = onto_simplex(mean + weight * (target - mean) + self._hidden_to_classes.dot(rest))
 
         drifting = variances.drift / (variances.drift + 1 / window.records)
+        # A sure incident, with no drift to take out, is read as q: the priors would only shrink it.
+        shares += (in_incident**4 * (1 - drifting)) * (window.debiased - shares)
         leaning = shares + (LEAN * in_incident) * (window.debiased - shares)
         drift_variance = self._variance_to_classes * variances.drift
         reported = window.quantified if self._keeps_quantified else shares
