@@ -20,11 +20,13 @@ from driftwatch.engine.alerts.shift import Evidence
 from driftwatch.engine.batch import Batch
 from driftwatch.engine.estimate import drift, incident
 from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.reference import axes
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 
 CONSTANTS = {
     incident: ("SURGE", "SIZE", "SURGE_STARTS", "SHIFT_STARTS"),
+    axes: ("WEAK",),
     drift: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT", "LEAN"),
     tolerance: ("SWINGS", "DOUBTS"),
 }

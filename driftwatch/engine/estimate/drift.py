@@ -27,7 +27,7 @@ from driftwatch.engine.estimate.incident import Incidents
 from driftwatch.engine.estimate.interval import score_interval
 from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.estimate.window_estimate import WindowEstimate
-from driftwatch.engine.reference.axes import Axes
+from driftwatch.engine.reference.axes import Axes, strength
 from driftwatch.engine.reference.backtest import Backtest
 from driftwatch.engine.reference.expectation import Expectation
 
@@ -35,7 +35,7 @@ MOST_DRIFT = 10.0  # times what is shown: most drift looks like label shift, and
 FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
 FIRST_LEVEL = 2.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
 SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
-LEAN = 0.2  # how far from the estimate toward q the shift rule and the interval look, in an incident
+LEAN = 0.3  # how far from the estimate toward q the shift rule and the interval look, in an incident
 # The interval's parts of the backtest's miss and of the drift's variance. And once the inputs drift,
 # what the scores mean may too, unseen: as far as sampling 200 records would move a share.
 MISS, DRIFT_ERROR, UNSEEN = 0.6, 0.03, 1 / 200
@@ -44,6 +44,7 @@ _MEMORY = 32  # windows: enough for a variance, and a bad deploy is forgotten so
 _LEVEL_MEMORY = 4  # windows
 _REFERENCE_WINDOWS = 4  # as how many of the stream's own a dated reference's swing counts
 _SIGNIFICANT = 3.0  # standard errors of the residual
+_SURE = 16  # a power of an incident's chance: 0.99 counts, and 0.9 hardly does
 _OUTLIER = 9.0  # a swing counts up to three standard deviations
 _LEAK = 0.05  # of a window in an incident is learnt, or a stream that turned wilder would never be
 
@@ -100,6 +101,7 @@ class DriftFilter:
         self._hidden_to_classes = axes.to_classes * hidden
         self._hidden = self._hidden_to_classes.dot(axes.from_classes)
         self._variance_to_classes = (axes.to_classes**2).dot(hidden)
+        self._strength = float(strength(axes.sensitivity).min())
         self._reference_error = 2 / rows  # of its shares and of its calibration: it passes for a level
         self._reference_windows = _REFERENCE_WINDOWS * (backtest.move is not None)
         # Where the reference's scores swing more than its labels, drift is taken back, at most wholly.
@@ -119,7 +121,7 @@ class DriftFilter:
 
         drifting = variances.drift / (variances.drift + 1 / window.records)
         # A sure incident, with no drift to take out, is read as q: the priors would only shrink it.
-        shares += (in_incident**4 * (1 - drifting)) * (window.debiased - shares)
+        shares += (in_incident**_SURE * (1 - drifting)) * (window.debiased - shares)
         leaning = shares + (LEAN * in_incident) * (window.debiased - shares)
         drift_variance = self._variance_to_classes * variances.drift
         reported = window.quantified if self._keeps_quantified else shares
@@ -128,7 +130,9 @@ class DriftFilter:
         trust = drifting * (1 - 1 / memory.windows**2)  # one window's residual may be chance
         readings = [window.debiased + trust * (leaning - window.debiased), window.mean_posterior]
         lower, upper = _interval(reported, readings, window, doubt, 1 - drifting)
-        alerting = window.unmixed_mean + drifting * (leaning - window.unmixed_mean)
+        # A weak model's unmixed mean magnifies drift, so a little of that is enough to leave it.
+        leaving = variances.drift / (variances.drift + self._strength / window.records)
+        alerting = window.unmixed_mean + leaving * (leaning - window.unmixed_mean)
         return Estimate(reported, lower, upper, alerting, drift_variance, drifting, variances.label_part)
 
     def _variances(self, memory: DriftMemory, window: WindowEstimate) -> _Variances:

@@ -12,14 +12,14 @@ from math import exp, log
 import numpy as np
 
 from driftwatch.arrays import Floats
-from driftwatch.engine.reference.axes import Axes
+from driftwatch.engine.reference.axes import Axes, strength
 
-SURGE = 0.3  # μ: a class of 20% gains 12 points
-SIZE = 0.6  # τ
+SURGE = 0.5  # μ: a class of 20% gains 20 points
+SIZE = 0.5  # τ
 # The chances that a surge, or any shift, starts. They are far above how often incidents happen, since
-# under-reading one costs a user more than over-reading a swing.
-SURGE_STARTS, SHIFT_STARTS = 0.45, 0.09
-LASTS = 0.9  # the chance that an incident goes on into the next window
+# under-reading one costs a user more than over-reading a swing. A weak model gets less of them.
+SURGE_STARTS, SHIFT_STARTS = 0.55, 0.05
+LASTS = 0.75  # the chance that an incident goes on into the next window
 
 
 class Incidents:
@@ -27,7 +27,9 @@ class Incidents:
         towards = axes.from_classes.T - axes.from_classes.dot(baseline)
         self._directions = towards / np.linalg.norm(towards, axis=1, keepdims=True)  # (classes, axes)
         self._squares = self._directions**2
-        self._starts = np.append(np.full(len(baseline), SURGE_STARTS / len(baseline)), SHIFT_STARTS)
+        surges = SURGE_STARTS / len(baseline) * strength(self._squares.dot(axes.sensitivity))
+        self._starts = np.append(surges, SHIFT_STARTS * strength(axes.sensitivity).mean())
+        self._none_starts = 1 - float(self._starts.sum())
 
     def read(self, move: Floats, precision: Floats, before: Floats) -> tuple[Floats, Floats]:
         """The incident's part of the move, and the chance of each surge and, last, of any shift."""
@@ -45,5 +47,5 @@ class Incidents:
         free = 1 - LASTS * sum(before.tolist())
         top = max(0.0, *odds.tolist())
         chances = np.exp((odds - top) / 2) * (free * self._starts + LASTS * before)
-        chances /= sum(chances.tolist()) + free * (1 - SURGE_STARTS - SHIFT_STARTS) * exp(-top / 2)
+        chances /= sum(chances.tolist()) + free * self._none_starts * exp(-top / 2)
         return (chances[:-1] * surges).dot(self._directions) + chances[-1] * shift, chances

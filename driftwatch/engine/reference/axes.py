@@ -15,6 +15,9 @@ from driftwatch.arrays import Floats
 
 # A direction that the scores show less than this is noise, and dividing by it would only amplify that.
 _LEAST_SENSITIVITY = 0.001
+# Under this λ (with two even classes, an AUC of about 0.8) a model is weak: a small move of its scores
+# reads as a large one of the shares, so it must show more before that is believed.
+WEAK = 0.3
 
 
 class Axes:
@@ -28,3 +31,8 @@ class Axes:
         self.sensitivity: Floats = values[:-1].clip(_LEAST_SENSITIVITY, 1 - 1e-6)  # λ
         self.from_classes: Floats = vectors[:, :-1].T / roots  # (axes, classes)
         self.to_classes: Floats = vectors[:, :-1] * roots[:, None]  # (classes, axes)
+
+
+def strength(sensitivity: Floats) -> Floats:
+    """1, or less where the model is weak."""
+    return np.minimum(1, sensitivity / WEAK) ** 2
