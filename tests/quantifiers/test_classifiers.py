@@ -44,9 +44,9 @@ def test_wraps_a_classifier_and_leaves_it_untrained(name, classifier):
 def test_a_pipeline_gets_its_data_frame_and_nested_parameters():
     columns = list("abcdef")
     pipeline = make_pipeline(make_column_transformer((StandardScaler(), columns)), LogisticRegression())
-    quantifier = clone(PACC(pipeline)).set_params(estimator__logisticregression__C=0.5, cv=3)
+    quantifier = clone(PACC(pipeline)).set_params(estimator__logisticregression__alpha=2.0, cv=3)
     quantifier.fit(pd.DataFrame(X, columns=columns), pd.Series(y))
-    assert quantifier.estimator_[-1].C == 0.5
+    assert quantifier.estimator_[-1].alpha == 2.0
     assert quantifier.predict(pd.DataFrame(X_NEW, columns=columns))["spam"] == pytest.approx(0.8, abs=0.04)
 
 
