@@ -30,7 +30,7 @@ from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.drawn import chances_given
 from driftwatch.formats.python_scores import PythonScores
 from driftwatch.formats.single_records import SingleRecords
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.times import ProvedTimes, TimeReader
 from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
 
@@ -285,7 +285,9 @@ def _times(timestamps: ArrayLike, count: int) -> Floats:
     array = np.asarray(timestamps)
     if array.dtype.kind == "M":
         array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    times, faults = TimeReader(None).read(_values(array, "timestamps", count))
+    times, faults = TimeReader(None, ProvedTimes(counts_seconds=True)).read(
+        _values(array, "timestamps", count)
+    )
     for row, fault in faults.items():
         raise InputError(f"row {row}: {fault.cause}")
     return times

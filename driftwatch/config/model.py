@@ -19,7 +19,7 @@ from driftwatch.engine.settings import Duration, Settings, duration
 from driftwatch.errors import quoted, suggestion
 
 SCORE_FIELDS = ("proba", "score", "prediction", "confidence")
-FIELDS = (*SCORE_FIELDS, "label", "timestamp", "id", "model")
+FIELDS = (*SCORE_FIELDS, "classes", "label", "timestamp", "id", "model")
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 

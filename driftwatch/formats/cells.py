@@ -11,16 +11,16 @@ from driftwatch.formats.encodings.documents import decode_all
 
 _NAME_KEYS = ("label", "class", "name", "class_name", "className")
 _SCORE_KEYS = ("score", "prob", "probability", "confidence")
-NAME_LISTS = ("classes", "class_names", "labels")  # what a list of names beside a list of scores is called
 _BRACKETED = re.compile(r"\s*(?:array|tensor|list|c)?[\[{(]")
+_BARE_LIST = re.compile(r"\s*-?\d\S{0,40}?[,;| ] ?-?\d")  # with a point in it, so not one number such as 0,5
 _NUMPY_TYPES = re.compile(r"np\.\w+|, *(?:dtype|device|grad_fn)=.*")
-_ONLY_NUMBERS = re.compile(r"[a-z]*([-+\d.,;eEnNaA\s\[\]{}()]+)")
+_ONLY_NUMBERS = re.compile(r"[a-z]*([-+\d.,;|eEnNaA\s\[\]{}()]+)")
 _LONGEST_LITERAL = 100_000  # Python's parser takes far more memory than the text
 
 
 def nested(cell: Any) -> Any:
-    """A list or an object in a text table: as JSON, or as Python, numpy or PostgreSQL print it."""
-    if not isinstance(cell, str) or not _BRACKETED.match(cell):
+    """A list or an object in a text table: as JSON, as Python or PostgreSQL print it, or just joined."""
+    if not isinstance(cell, str) or not (_BRACKETED.match(cell) or (_BARE_LIST.match(cell) and "." in cell)):
         return cell
     documents = decode_all([(cell if '"' in cell else cell.replace("'", '"')).encode()], msgspec.json.decode)
     if len(documents.decoded) == 1 and not documents.rejects:
@@ -28,7 +28,7 @@ def nested(cell: Any) -> Any:
     text = _NUMPY_TYPES.sub("", cell).strip()
     with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         if numbers := _ONLY_NUMBERS.fullmatch(text):
-            return list(map(float, re.findall(r"[^,;\s\[\]{}()]+", numbers[1])))
+            return list(map(float, re.findall(r"[^,;|\s\[\]{}()]+", numbers[1])))
         if len(text) < _LONGEST_LITERAL and isinstance(value := ast.literal_eval(text), list | dict):
             return value
     return cell
@@ -45,11 +45,18 @@ def by_name(cell: list[Any] | dict[Any, Any]) -> list[Any] | None:
             return list(zip(names, scores, strict=True))
         return list(cell.items())
     if cell and all(isinstance(each, dict) for each in cell):
-        pairs = list(map(_scored_name, cell))
+        pairs = [_scored_name(each) or _only_name_and_score(each) for each in cell]
         return pairs if all(pairs) else None
     if cell and all(isinstance(each, list | tuple) and len(each) == 2 for each in cell):
         return cell
     return None
+
+
+def _only_name_and_score(cell: dict[Any, Any]) -> tuple[Any, Any] | None:
+    """Under any keys, as in {"Name": "cat", "Score": 0.9}."""
+    names = [value for value in cell.values() if isinstance(value, str)]
+    scores = [value for value in cell.values() if type(value) in (int, float)]
+    return (names[0], scores[0]) if len(names) == len(scores) == 1 else None
 
 
 def _scored_name(cell: dict[Any, Any]) -> tuple[Any, Any] | None:

@@ -10,6 +10,7 @@ from driftwatch.posteriors.spelling import loosely, spelling
 
 _BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
 _NUMBERED = re.compile(r"label_(\d{1,4})", re.IGNORECASE)
+_PREFIX = re.compile("p_|__label__")  # the second is fastText's
 _BINARY = ({"0", "1"}, {"-1", "1"})
 
 
@@ -48,7 +49,7 @@ class ClassIndex:
             if all(str(each) in self._loose for each in range(len(self))):
                 return self._loose.get(str(place))
             return place if place < len(self) else None
-        return self.find(value[2:]) if value.startswith("p_") else None
+        return self.find(value[prefix.end() :]) if (prefix := _PREFIX.match(value)) else None
 
     def unknown(self, value: object) -> str:
         hint = suggestion(value, self.names) if isinstance(value, str) and len(value) < 100 else ""

@@ -125,7 +125,8 @@ class Decoder:
         decoded.bad_labels = [
             (int(rows.origins[row]), why) for row, why in bad_labels.items() if row not in faults
         ]
-        return self._checked(_without(decoded, faults))
+        predicted = self._predicted_beside(rows, faults)
+        return self._checked(_without(decoded, faults), predicted)
 
     def late_labels(self, opened: OpenedChunk) -> Decoded:
         """A batch with ids and labels, and no scores."""
@@ -146,9 +147,15 @@ class Decoder:
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
 
-    def _checked(self, decoded: Decoded) -> Decoded:
+    def _predicted_beside(self, rows: Rows, faults: Faults) -> Ints | None:
+        """Of the records that are kept, for as long as the sanity check wants them."""
+        if not (self._check and self._check.is_waiting) or (column := rows.column("prediction")) is None:
+            return None
+        return np.delete(self.scores.predicted(column, {}), list(faults))
+
+    def _checked(self, decoded: Decoded, predicted: Ints | None) -> Decoded:
         if self._check:
-            decoded = _without(decoded, self._check.faults(decoded.batch, self.scores))
+            decoded = _without(decoded, self._check.faults(decoded.batch, predicted, self.scores))
             if self.config.labels_only:
                 decoded.batch.scores = harden(decoded.batch.scores)
         return decoded

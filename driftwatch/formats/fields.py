@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from driftwatch.config.model import FIELDS, SCORE_FIELDS, ModelConfig
-from driftwatch.formats.cells import NAME_LISTS
+from driftwatch.posteriors.naming import NAME_LISTS
 from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
@@ -47,7 +47,7 @@ class FieldMap:
         self._taken = set(map(header_key, self.mapped.values()))
         self.pattern = self.mapped.pop("p_*", "p_*")
         self.groupings = {SEGMENT: config.segment_by or "", VERSION: config.version_by or ""}
-        fields = (*FIELDS, CLASS_NAMES, *self.groupings, *self.mapped)
+        fields = (*FIELDS, *self.groupings, *self.mapped)
         names = [name for field in fields for name in self.names(field)]
         self._known = {header_key(each) for name in [*names, self.pattern] for each in (name, steps(name)[0])}
 
@@ -55,7 +55,9 @@ class FieldMap:
         """The names or paths to try, best first."""
         if field in self.groupings:
             return [self.groupings[field]] if self.groupings[field] else []
-        if field == CLASS_NAMES:  # which stand beside the scores, wherever those are
+        if (
+            field == CLASS_NAMES and field not in self.mapped
+        ):  # which stand beside the scores, wherever those are
             above = self.mapped.get("proba", "").rpartition(".")[:2]
             return ["".join([*above, name]) for name in NAME_LISTS]
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None

@@ -4,13 +4,17 @@ Under any shift in the classes, a stream is a mixture of the reference's classes
 if no mixture could give them, and a way of misreading them would:
 
 Sorted. All n rows near a tie fall on one side of it. If r is the largest share of any class's near rows
-that do so in the reference, a mixture gives that with a chance of at most r^n.
+that do so in the reference, a mixture gives that with a chance of at most r^n. The same bound holds of all
+the rows, but ordinary drift can break that one, so it only adds to what the near rows show.
 
 Predicted classes. All n rows are exactly 0 or 1. The same bound holds, with r the largest share of any
 class's rows that would be so if they were rounded.
 
 Another order. Over cells of top class and confidence, the records are far from every mixture in total
 variation, and with their columns reordered they look like the reference's ordinary traffic.
+
+Records that do have labels are checked as a reference is. So are those with a predicted class beside their
+scores, which agrees with them at least as well as the truth does.
 """
 
 import numpy as np
@@ -31,7 +35,7 @@ from driftwatch.posteriors.sanity import (
 from driftwatch.quantifiers.quadratic import simplex_least_squares
 
 _FEWEST, _MOST = 50, 4000  # records that are judged; they are judged again each time their number doubles
-_BY_CHANCE = 1e-6
+_BY_CHANCE, _SUSPECT = 1e-6, 1e-2
 _ROUNDS_TO_1 = 0.995
 _ROWS_AT_THE_TIE = 8  # fewer than a reference needs, since the reference has shown that rows cross it
 _ROWS_IN_A_CELL, _CELLS = 15, 16  # the least rows in each, and the most cells in all, or one for each class
@@ -49,7 +53,7 @@ class FirstRecords:
         self._counts = np.bincount(self._labels)
         self._shares = np.bincount(labels) / len(labels)
         self._refusal: Misreading | None = None
-        self._held: list[tuple[Floats, Ints]] = []
+        self._held: list[tuple[Floats, Ints]] = []  # scores, and (2, records): labels and predicted classes
         self._count, self._next_look = 0, _FEWEST
 
     @property
@@ -57,34 +61,36 @@ class FirstRecords:
         """How many more records are sure to pass."""
         return 0 if self._refusal else self._next_look - self._count - 1
 
-    def check(self, scores: Floats, labels: Ints | None) -> Misreading | None:
+    def check(self, scores: Floats, labels: Ints | None, predicted: Ints | None = None) -> Misreading | None:
         """Why these records (classes, records) must not be used, if there is a reason."""
-        labels = np.full(scores.shape[1], NO_LABEL) if labels is None else labels
-        room = _MOST - self._count
-        self._held.append((scores[:, :room].copy(), labels[:room].copy()))
-        self._count += min(room, len(labels))
+        count = min(_MOST - self._count, scores.shape[1])
+        named = np.array([_first(count, labels), _first(count, predicted)])
+        self._held.append((scores[:, :count].copy(), named))
+        self._count += count
         if self._count < self._next_look:
             return self._refusal
-        scores, labels = (np.concatenate(parts, axis=-1) for parts in zip(*self._held, strict=True))
-        if not (self._refusal and self._is_still_so(self._refusal, scores, labels)):
-            self._refusal = self._misreading(scores, labels)
+        scores, named = (np.concatenate(parts, axis=1) for parts in zip(*self._held, strict=True))
+        either = np.where(named[0] == NO_LABEL, named[1], named[0])
+        if not (self._refusal and self._is_still_so(self._refusal, scores, either)):
+            self._refusal = self._misreading(scores, named)
         if self._refusal:
             self._held, self._count, self._next_look = [], 0, _FEWEST
         else:
             self.passed, self._next_look = self._count == _MOST, min(2 * self._count, _MOST)
-            self._held = [] if self.passed else [(scores, labels)]
+            self._held = [] if self.passed else [(scores, named)]
         return self._refusal
 
-    def _misreading(self, scores: Floats, labels: Ints) -> Misreading | None:
+    def _misreading(self, scores: Floats, named: Ints) -> Misreading | None:
         if any(self._is_sorted(scores, direction) for direction in (1, -1)):
             return sorted_scores(len(scores))
         if self._are_predicted_classes(scores):
             return Misreading("predicted", "every score is exactly 0 or 1, unlike the reference's")
-        labelled = labels != NO_LABEL
-        known = scores[:, labelled], labels[labelled]
-        is_suspect = labelled.sum() >= _FEWEST and self._labels_disagree(*known)
-        if is_suspect and (found := misreading(*known, self._classes)):
-            return found
+        for labels, evidence in zip(named, ("the labels", "the predicted classes"), strict=True):
+            labelled = labels != NO_LABEL
+            known = scores[:, labelled], labels[labelled]
+            is_suspect = labelled.sum() >= _FEWEST and self._labels_disagree(*known)
+            if is_suspect and (found := misreading(*known, self._classes, evidence)):
+                return found
         order = self._order_like_the_reference(scores)
         return other_order(order, self._classes, "the reference") if order else None
 
@@ -121,12 +127,14 @@ class FirstRecords:
         scores = scores[::direction]
         if (scores[:-1] < scores[1:]).any() or not is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):
             return False
-        usual = margins(self._reference[::direction])
-        near = np.abs(usual) < NEAR_TIE
-        same_side, all_near = (np.bincount(self._labels, rows) for rows in (near & (usual > 0), near))
-        chance = ((same_side + 1) / (all_near + 2)).max()
-        margin = margins(scores)
-        return bool(chance ** counted(margin[margin < NEAR_TIE]) < _BY_CHANCE)
+        usual, margin = margins(self._reference[::direction]), margins(scores)
+
+        def chance(reach: float) -> float:
+            near = np.abs(usual) < reach
+            same_side, all_near = (np.bincount(self._labels, rows) for rows in (near & (usual > 0), near))
+            return ((same_side + 1) / (all_near + 2)).max() ** counted(margin[margin < reach])
+
+        return chance(NEAR_TIE) < (_SUSPECT if chance(np.inf) < _BY_CHANCE else _BY_CHANCE)
 
     def _order_like_the_reference(self, scores: Floats) -> tuple[int, ...]:
         weights, count = self._weights(), scores.shape[1]
@@ -169,6 +177,10 @@ class _Cells:
         cells = self._edges.searchsorted(2 * scores.argmax(axis=0) + scores.max(axis=0)) - 1
         counts = np.bincount(cells, weights, len(self._edges))
         return counts / counts.sum()
+
+
+def _first(count: int, classes: Ints | None) -> Ints:
+    return np.full(count, NO_LABEL) if classes is None else classes[:count]
 
 
 def _are_whole(scores: Floats) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from driftwatch.arrays import Ints
 from driftwatch.config.flags import as_flags
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, rows_by_version
@@ -19,7 +20,8 @@ Settings = dict[str, Any]
 UNLESS_RIGHT = "If they are right as they are, pass --sanity-check false"
 _BY_KIND = {
     "confidence": "give the predicted class beside it, as --field prediction=NAME",
-    "sorted": "give the classes beside them in the field classes, or the top one as --field prediction=NAME",
+    "probability": "give it as --field score=NAME",
+    "sorted": "name their classes with --field classes=NAME, or the top one with --field prediction=NAME",
     "predicted": "to monitor predicted labels alone, pass --quantifier acc",
 }
 
@@ -31,7 +33,7 @@ def passing(settings: Settings) -> str:
 def may_lack_a_field(fault: Fault) -> bool:
     """Whether the scores were refused for naming no class, which another field may do."""
     return fault.reason == "misread" and any(
-        _BY_KIND[kind] in fault.cause for kind in ("confidence", "sorted")
+        _BY_KIND[kind] in fault.cause for kind in ("confidence", "probability", "sorted")
     )
 
 
@@ -76,7 +78,11 @@ class StreamCheck:
         self._waiting = dict(reference.versions or {"": reference}) if config.sanity_check else {}
         self._checks: dict[str, FirstRecords] = {}
 
-    def faults(self, batch: Batch, reader: ScoreReader) -> Faults:
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def faults(self, batch: Batch, predicted: Ints | None, reader: ScoreReader) -> Faults:
         if not self._waiting or not len(batch):
             return {}
         parts = {"": np.arange(len(batch))} if batch.versions is None else rows_by_version(batch.versions)
@@ -85,7 +91,9 @@ class StreamCheck:
             own, reference = batch[parts[version]], self._waiting[version]
             if version not in self._checks:
                 self._checks[version] = FirstRecords(reference.scores, reference.labels, reference.classes)
-            if found := self._checks[version].check(own.scores, own.labels):
+            beside = None if predicted is None else predicted[parts[version]]
+            if found := self._checks[version].check(own.scores, own.labels, beside):
+                found = found.read_as(reader.form)
                 cause = f"{found.cause}; {self._advice(found, reader)}. {UNLESS_RIGHT}"
                 fault = Fault("misread", f"version {version!r}: {cause}" if version else cause)
                 faults |= dict.fromkeys(parts[version].tolist(), fault)

@@ -50,7 +50,7 @@ class PythonScores:
     def check(self, scores: Floats, labels: Ints | None) -> None:
         if self._first_records is None:
             return
-        if found := self._first_records.check(scores, labels):
+        if found := self._first_records.check(scores, labels, self._reader.predicted):
             raise self._refusal(found)
         if self._first_records.passed:
             self._first_records = None

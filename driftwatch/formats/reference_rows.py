@@ -53,6 +53,7 @@ class ReferenceRows:
         for version, rows in parts.items():
             assert rows.labels is not None
             if found := misreading(rows.scores, rows.labels.astype(np.intp), self.classes):
+                found = found.read_as(self.reader.form)
                 return found._replace(cause=f"version {version!r}: " * (len(parts) > 1) + found.cause)
         return None
 

@@ -8,12 +8,15 @@ TOP_CLASS_ALONE = Fault(
     "invalid_scores",
     "it gives only its top class, but the reference gives every class's probability; pass --top-k 1",
 )
-NO_CONFIDENCE = Fault("not_probabilities", "the confidence is not from 0 to 1; divide a percentage by 100")
+NO_CONFIDENCE = Fault(
+    "not_probabilities", "the confidence is not from 0 to 1; divide a percentage by 100, or undo a logarithm"
+)
 OTHER_THRESHOLD = Fault(
     "invalid_scores",
     "it gives only its predicted class, which in the reference is not always the one with the top score; "
     "pass --scores labels",
 )
+_LARGEST_LOGIT = 20  # odds of 500 million
 _MULTI_LABEL = "they may be multi-label: monitor each label as a model of its own, with --field score=NAME"
 
 
@@ -56,8 +59,13 @@ def diagnosis(scores: list[float]) -> Fault:
         return Fault("invalid_scores", f"{NOT_A_NUMBER.cause}; {advice}")
     if min(given) >= 0 and abs(total - 100) < 1:
         advice = "they look like percentages; divide them by 100"
+    elif abs(total - 1) < 1e-6 and max(given) > _LARGEST_LOGIT:
+        cause = f"the score {max(given):g} is not a probability: divide percentages or points by their scale"
+        return Fault("not_probabilities", cause)
     elif min(given) < 0 or max(given) > 1:
-        advice = "they lie outside 0 to 1; if they are logits, pass --scores logits"
+        advice = (
+            "they lie outside 0 to 1. Divide percentages by 100; if they are logits, pass --scores logits"
+        )
     elif total < 1:
         advice = f"if only the top classes have a score, pass --top-k {sum(map(bool, given)) or 1}"
         advice = f"{advice}. If not, {_MULTI_LABEL}" if 0 in given else _MULTI_LABEL

@@ -5,8 +5,9 @@ import re
 import time
 import warnings
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import get_args
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 from msgspec import Struct
@@ -18,14 +19,29 @@ from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.columns import Column, distinct, is_text, numbers, value_at
 
 _EARLIEST, _LATEST = -62e9, 253e9  # the years that ISO 8601 can write
-_THREE_NUMBERS = re.compile(r"\s*(\d{1,2})([/.-])(\d{1,2})\2(\d{2,4})(?!\d)")
+_WEEKDAY_OR_TIME = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:\d\d?:[\d:.]+(?: ?[ap]m)?,? )?"
+_THREE_NUMBERS = re.compile(rf"(?i)\s*{_WEEKDAY_OR_TIME}(\d{{1,2}})([/. -])(\d{{1,2}})\2(\d{{2,4}})(?!\d)")
+# As in file names. ISO 8601 would take the minutes of 2026-02-01-14-05 for an offset.
+_LARGEST_FIRST = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D\s?(\d\d?)[^\d:+](\d\d)(?:[^\d:+](\d\d)(\.\d+)?)?Z?")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 _COMPACT_DATE = re.compile(
-    r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}))?(?:\.0)?"
+    r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}|\d{6}))?(?:\.0)?"
 )
 # As Go, Java and JavaScript write it.
 _NAME_AFTER_OFFSET = re.compile(r"(:\d\d\S*? ?(?:GMT)?(?:[+-]\d\d:?\d\d|Z))(?:\[| [^\d])\D.*")
-_COLON_AFTER_YEAR = re.compile(r"(?<=/\d{4}):")  # Apache and nginx
+_COLON_AFTER_YEAR = re.compile(r"(?<=[/A-Za-z]\d{4}):")  # Apache, nginx and SAS
+_ZONE_NAME = re.compile(r"(.*\d) ([A-Z]\w+/[\w/+-]+)")  # as Trino and Athena write it
+_ZONE_LETTERS = re.compile(r" (?!GMT|UTC)([A-Z]{2,4}T)\b")
+# Dates in digits that do not say which part is the year, by the length of each.
+_DIGIT_DATES = {
+    6: ("%y%m%d", "%Y%m", "%d%m%y", "%m%d%y"),
+    7: ("%Y%j", "%d%m%Y", "%m%d%Y"),
+    8: ("%y%m%d%H", "%d%m%Y", "%m%d%Y"),
+    10: ("%y%m%d%H%M",),
+    12: ("%y%m%d%H%M%S",),
+}
+_FIRST_YEAR, _DATES_TRIED = 2010, 200
+_SINCE_2001 = 1e9
 _YEAR = 365 * 86_400
 _DAY_NUMBERS = 32_874, 54_789  # of 1990 and 2050. As epoch seconds, they would be hours of 1 January 1970.
 _LONGEST = 80
@@ -53,13 +69,7 @@ class TimeReader:
         times = _uniform(column)
         if times is not None:
             first, last = np.fmin.reduce(times), np.fmax.reduce(times)
-            is_text_table = not isinstance(column, list) and is_text(column)
-            if (
-                is_text_table
-                and not self.proved.counts_seconds
-                and _DAY_NUMBERS[0] < first <= last < _DAY_NUMBERS[1]
-            ):
-                cause = f"{first:g} looks like a spreadsheet's day number; format the column as dates"
+            if not self.proved.counts_seconds and (cause := _why_no_epochs(column, first, last)):
                 return times * np.nan, dict.fromkeys(range(len(times)), Fault("ambiguous_date", cause))
             self.proved.counts_seconds = True
             if first > _EARLIEST and last < _LATEST:
@@ -74,6 +84,7 @@ class TimeReader:
 
     def _one(self, value: object) -> float | Fault:
         text = "" if value is None or value != value else str(value).strip()
+        text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         if text in ("", "NaT", "NA", "null"):
             return math.nan
         order = None
@@ -86,14 +97,33 @@ class TimeReader:
             order = self.order or next(iter(readings), "dmy")
         try:
             seconds = _parsed(_with_year_first(date, order) if date and order else text)
-        except ValueError, ArithmeticError, Warning:
+        except ValueError, ArithmeticError, Warning, ZoneInfoNotFoundError, OSError:
             seconds = math.nan
         if not _EARLIEST < seconds < _LATEST:
-            cause = (
-                f"cannot read the timestamp {quoted(value)}; use ISO 8601, or epoch seconds or milliseconds"
-            )
-            return Fault("invalid_timestamp", cause)
+            advice = "use ISO 8601, or epoch seconds or milliseconds"
+            if zone := _ZONE_LETTERS.search(text):
+                advice = f"such letters as {zone[1]} can stand for several zones, so give the offset"
+            return Fault("invalid_timestamp", f"cannot read the timestamp {quoted(value)}; {advice}")
         return seconds
+
+
+def _why_no_epochs(column: Column, first: float, last: float) -> str:
+    """Why a source's first numbers are dates of some other kind, if they are. As epochs they are long ago."""
+    if not isinstance(column, list) and is_text(column) and _DAY_NUMBERS[0] < first <= last < _DAY_NUMBERS[1]:
+        return f"{first:g} looks like a spreadsheet's day number; format the column as dates"
+    if not _SINCE_2001 < last < time.time() + _YEAR:
+        texts = [str(value).strip().removesuffix(".0") for value in distinct(column)[0][:_DATES_TRIED]]
+        for layout in _DIGIT_DATES.get(len(texts[0]), ()):
+            if all(_is_recent_date(text, layout) for text in texts):
+                return f"{quoted(texts[0])} looks like a date in digits; write it in ISO 8601, as 2027-03-04"
+    return ""
+
+
+def _is_recent_date(digits: str, layout: str) -> bool:
+    with suppress(ValueError):
+        moment = datetime.strptime(digits.zfill(len(f"{datetime.now(UTC):{layout}}")), layout)  # noqa: DTZ007
+        return _FIRST_YEAR <= moment.year <= datetime.now(UTC).year + 1
+    return False
 
 
 def _parsed(text: str) -> float:
@@ -102,11 +132,16 @@ def _parsed(text: str) -> float:
     text = _compact_date(text) or text
     if _NUMBER.fullmatch(text):
         return float(_from_epoch(np.array(float(text.replace(",", ".")))))
+    zone: tzinfo = UTC
+    if named := _ZONE_NAME.fullmatch(text):
+        text, zone = named[1], ZoneInfo(named[2])
+    if parts := _LARGEST_FIRST.fullmatch(text):
+        text = "{}-{:0>2}-{:0>2}T{:0>2}:{}:{:0>2}{}".format(*parts.groups(""))
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         moment = _spelt_out(_COLON_AFTER_YEAR.sub(" ", _NAME_AFTER_OFFSET.sub(r"\1", text)))
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
 def _compact_date(text: str) -> str | None:
@@ -136,7 +171,8 @@ def _as_day(date: re.Match[str], order: DateOrder) -> str:
 
 
 def _with_year_first(date: re.Match[str], order: DateOrder) -> str:
-    return _as_day(date, order) + date.string[date.end() :]
+    before, after = date.string[: date.start(1)], date.string[date.end() :]
+    return f"{_as_day(date, order)}{after} {before.rstrip(', ')}".rstrip()
 
 
 def _readings(date: re.Match[str]) -> dict[DateOrder, str]:
@@ -151,7 +187,7 @@ def _readings(date: re.Match[str]) -> dict[DateOrder, str]:
 def _proved_order(spellings: list[object]) -> DateOrder | None:
     """By a date that can be read in only one way. A number that varies more than another is not the year."""
     dates = [date for each in spellings if isinstance(each, str) and (date := _THREE_NUMBERS.match(each))]
-    dates = list({date[0]: date for date in dates}.values())
+    dates = list({date.groups(): date for date in dates}.values())
     firsts, lasts = ({date[group] for date in dates} for group in (1, 4))
     if len(lasts) > _MOST_YEARS >= len(firsts) and max(map(len, lasts)) == 2:
         return "ymd"

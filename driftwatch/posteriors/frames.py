@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError, quoted
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
-from driftwatch.posteriors.naming import Naming, class_named_in, completes, namings, numbered
+from driftwatch.posteriors.naming import NAME_LISTS, Naming, class_named_in, completes, namings, numbered
 from driftwatch.posteriors.probabilities import as_posteriors, as_probabilities
 from driftwatch.posteriors.sanity import Misreading
 from driftwatch.posteriors.spelling import header_key, loosely
 
 Form = Literal["columns", "score", "confidence", "prediction"]
+_PREDICTION = "prediction", "prediction_label"
 
 
 class FrameReader:
@@ -25,6 +26,7 @@ class FrameReader:
         self.classes = tuple(map(str, classes))
         self.form: Form = "columns"  # of what was read last
         self.by_position = False  # whether that had several columns, and no names
+        self.predicted: Ints | None = None  # the classes that stood beside its scores
         self.named_order: tuple[int, ...] | None = None  # the classes as the reference's columns name them
         self._positive = 1  # the class that a score with no name is about
         self._other_names: tuple[str, ...] | None = None  # the reference's, if they name no class
@@ -51,13 +53,16 @@ class FrameReader:
 
     def read(self, given: Any) -> Floats:
         if type(given) is np.ndarray and given.ndim == 2 and given.shape[1] > 1:
-            self.form, self.by_position = "columns", True
+            self.form, self.by_position, self.predicted = "columns", True, None
         else:
             given = self._table(given)
         return as_posteriors(given, len(self.classes))
 
     def refusal(self, found: Misreading) -> InputError:
-        if found.kind == "predicted":
+        found = found.read_as(self.form)
+        if found.kind == "probability":
+            advice = "call the column score"
+        elif found.kind == "predicted":
             advice = "pass probabilities, or give the reference as predicted classes too"
         elif not found.order:
             advice = "pass a data frame with the columns prediction and confidence"
@@ -69,14 +74,18 @@ class FrameReader:
         return InputError(f"{found.cause}; {advice}")
 
     def _table(self, given: Any) -> Any:
-        self.form, self.by_position = "columns", False
+        self.form, self.by_position, self.predicted = "columns", False, None
         if (columns := _named_columns(given, len(self.classes))) is not None:
-            return self._from_frame(columns)
+            table = self._from_frame(columns)
+            if (prediction := columns.first_of(*_PREDICTION)) is not None:
+                with suppress(InputError):  # it may be a decision, and no class
+                    self.predicted = self._predicted(prediction)
+            return table
         try:
             array = np.asarray(given)
         except ValueError:  # rows of unequal length, which `as_posteriors` puts into words
             return given
-        if array.ndim == 1 and len(array) and isinstance(array[0], list | np.ndarray):
+        if array.ndim == 1 and len(array) and isinstance(array[0], list | np.ndarray | Mapping):
             return self._table(array.tolist())
         if array.size and array.shape[1:] in ((), (1,)):
             return self._from_one_column(array.ravel(), getattr(given, "name", None))
@@ -157,12 +166,19 @@ class FrameReader:
             self.named_order = tuple(np.argsort(naming.places).tolist())
         return table
 
+    def _with_names(self, names: Any, vectors: Any) -> Any:
+        """Lists of scores as records, if lists of the classes stand beside them."""
+        first = [] if names is None or not len(names) else np.ravel(names[0]).tolist()
+        if sorted(map(loosely, first)) != sorted(map(loosely, self.classes)):
+            return vectors
+        return [dict(zip(*each, strict=True)) for each in zip(names, vectors, strict=True)]
+
     def _from_usual_names(self, columns: _Columns) -> Any:
         """The fields of a record in a file, and PyCaret's names for them."""
-        prediction = columns.first_of("prediction", "prediction_label")
+        prediction = columns.first_of(*_PREDICTION)
         confidence, score = columns.first_of("confidence", "prediction_score"), columns.first_of("score")
         if (vectors := columns.first_of("proba")) is not None:
-            return self._table(vectors)
+            return self._table(self._with_names(columns.first_of(*map(header_key, NAME_LISTS)), vectors))
         if prediction is None:
             return None if score is None else self._from_one_column(score, None)
         if confidence is None and score is None:

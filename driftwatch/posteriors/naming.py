@@ -10,6 +10,11 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.posteriors.spelling import loosely
 
+# What a list of names beside a list of scores is called. It counts only if it holds the classes.
+NAME_LISTS = (
+    *("classes", "classes_", "class_names", "classNames", "class_labels", "labels", "label_names"),
+    *("names", "target_names", "categories", "displayNames", "display_names"),
+)
 _WORD = re.compile(r"[^\W\d_]+|-?\d+(?:\.\d+)?")
 _FILLER = {"p", "pr", "y", "is", "of", "class", "label", "hat", "pred", "predict", "predicted", "prediction"}
 _PROBABILITY = {"prob", "probs", "proba", "probability", "score", "risk", "likelihood"}

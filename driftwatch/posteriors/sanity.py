@@ -28,12 +28,21 @@ _LEAST_SLOPE = 1 / 3  # a model three times too sure of itself still passes
 
 
 class Misreading(NamedTuple):
-    kind: Literal["order", "backwards", "confidence", "sorted", "predicted"]
+    kind: Literal["order", "backwards", "confidence", "probability", "sorted", "predicted"]
     cause: str
     order: tuple[int, ...] = ()  # for each column as it was read, the class that it really holds
 
+    def read_as(self, form: str) -> Misreading:
+        """One class's probability, taken for a confidence, shows the same signs as the reverse."""
+        if self.kind == form == "confidence":
+            cause = "the confidence is one class's probability: it is low wherever the other is predicted"
+            return Misreading("probability", cause)
+        return self
 
-def misreading(scores: Floats, labels: Ints, classes: list[str]) -> Misreading | None:
+
+def misreading(
+    scores: Floats, labels: Ints, classes: list[str], evidence: str = "the labels"
+) -> Misreading | None:
     """What is wrong with scores (classes, rows) beside their labels, if anything is."""
     rows = some_of_each_class(labels, len(classes))
     scores, labels = scores[:, rows], labels[rows]
@@ -49,7 +58,7 @@ def misreading(scores: Floats, labels: Ints, classes: list[str]) -> Misreading |
         return None
     order = np.arange(len(classes))
     order[shown] = shown[list(among)]
-    return other_order(tuple(order.tolist()), classes, "the labels")
+    return other_order(tuple(order.tolist()), classes, evidence)
 
 
 def sorted_scores(n_classes: int) -> Misreading:

@@ -41,6 +41,12 @@ FILES = {
     "a probability called prediction": (BITS, lambda row, _: {"prediction": row[1]}, "label"),
     "predicted classes": (PETS, lambda row, top: {"bert_pred": top}, "true_label"),
     "a language model": (PETS, lambda row, top: {"answer": top, "certainty": max(row)}, "gold"),
+    "ranked classes": (PETS, lambda row, top: {"class_1": top, "rank": 1, "prob_1": max(row)}, "label"),
+    "a probability called confidence": (
+        BITS,
+        lambda row, top: {"prediction": top, "confidence": row[1]},
+        "label",
+    ),
     "PyCaret 2": (BITS, lambda row, top: {"Label": top, "Score": max(row)}, "Approved"),
 }
 
@@ -70,6 +76,11 @@ def test_a_references_advice_reads_it_and_its_stream(read, name, suffix):
         (BITS, lambda row, top: {"label": top, "score": max(row)}),
         (BITS, lambda row, top: {"flag": top, "risk": row[1]}),
         (BITS, lambda row, top: {"score": top}),
+        (BITS, lambda row, top: {"prediction": top, "score": row[0]}),
+        (BITS, lambda row, top: {"prediction": top, "proba": max(row)}),
+        (BITS, lambda row, top: {"prediction": top, "confidence": row[1]}),
+        (PETS, lambda row, top: {"prediction": top, "proba": row[::-1]}),
+        (PETS, lambda row, _: {"reply": {"ids": [7, 8, 9], "displayNames": PETS[::-1], "scores": row[::-1]}}),
     ],
 )
 def test_a_streams_advice_reads_it(read, classes, layout):
@@ -81,6 +92,16 @@ def test_advice_overrides_a_wrong_flag(read):
     files = written(lambda row, top: {"bert_pred": top}, PETS, "true_label")
     wrong = ["--field", "label=true_label", "--field", "score=bert_pred"]
     assert_right(read(*files, *wrong, *advised(read(*files, *wrong).refusal)), PETS)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [lambda row, _: {"score": 100 * row[1]}, lambda row, _: {"p_0": 100 * row[0], "p_1": 100 * row[1]}],
+)
+def test_percentages_are_named_and_not_taken_for_logits(read, layout):
+    refusal = read(*written(layout, BITS)).refusal
+    assert "percentages" in refusal
+    assert "To read it" not in refusal
 
 
 def test_the_time_is_found_where_windows_need_it(read):

@@ -150,6 +150,15 @@ SPELLINGS = {
     "Go": lambda at: f"{at + timedelta(hours=1):%Y-%m-%d %H:%M:%S} +0100 CET",
     "Java": lambda at: f"{at + timedelta(hours=1):%Y-%m-%dT%H:%M}+01:00[Europe/Paris]",
     "JavaScript": lambda at: f"{at:%a %b %d %Y %H:%M:%S} GMT+0000 (Coordinated Universal Time)",
+    "Apache, in brackets": lambda at: f"[{at:%d/%b/%Y:%H:%M:%S} +0000]",
+    "SAS": lambda at: f"{at:%d%b%Y:%H:%M:%S}",
+    "Trino": lambda at: f"{at + timedelta(hours=9):%Y-%m-%d %H:%M:%S}.000 Asia/Tokyo",
+    "a file's name": lambda at: f"{at:%Y-%m-%d_%H-%M-%S}",
+    "Db2": lambda at: f"{at:%Y-%m-%d-%H.%M.%S.%f}",
+    "compact microseconds": lambda at: f"{at:%Y%m%d%H%M%S%f}",
+    "the time first": lambda at: f"{at:%H:%M:%S %d/%m/%Y}",
+    "the weekday first": lambda at: f"{at:%a %d/%m/%y %H:%M}",
+    "spaces": lambda at: f"{at:%d %m %Y %H:%M}",
     "short year first": lambda at: f"{at:%y/%m/%d %H:%M}",
     "short year first, with dots": lambda at: f"{at:%y.%m.%d %H:%M}",
     "short year last": lambda at: f"{at:%d-%m-%y %H:%M}",
@@ -177,6 +186,29 @@ def test_spellings_of_dates(run, spelling, text):
 def test_date_order_settles_an_ambiguous_date(run, order, day):
     stream = csv_text([row | {"timestamp": "03/04/2027"} for row in STREAM])
     assert run(stream, jsonl(REFERENCE), "--date-order", order)[0]["start"] == f"{day}T00:00:00Z"
+
+
+def test_minutes_after_a_hyphen_are_no_offset(run):
+    stream = csv_text([row | {"timestamp": "2027-03-04-14-05"} for row in STREAM])
+    assert run(stream, jsonl(REFERENCE))[0]["start"] == "2027-03-04T14:05:00Z"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("layout", ["%y%m%d", "%y%m%d%H", "%y%m%d%H%M", "%y%m%d%H%M%S", "%d%m%Y", "%Y%m"])
+def test_digits_that_hide_their_year_are_not_read_as_epochs(read, layout, suffix):
+    digits = [int(datetime.fromtimestamp(row["timestamp"], UTC).strftime(layout)) for row in STREAM]
+    stream = [row | {"timestamp": each} for row, each in zip(STREAM, digits, strict=True)]
+    assert "looks like a date in digits" in read(stream, REFERENCE, suffix=suffix).refusal
+
+
+def test_seconds_since_some_start_are_read(read):
+    stream = [row | {"timestamp": 270_301 + at} for at, row in enumerate(STREAM)]
+    assert read(stream, REFERENCE).reports[0]["start"] == "1970-01-04T03:05:01Z"
+
+
+def test_a_zone_that_is_only_letters_is_named(read):
+    stream = [row | {"timestamp": "2027-03-04 14:00:00 CST"} for row in STREAM]
+    assert "CST can stand for several zones" in read(stream, REFERENCE).refusal
 
 
 def test_one_day_whose_year_may_be_first_or_last_is_refused(run, read):

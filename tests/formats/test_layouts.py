@@ -22,6 +22,11 @@ LAYOUTS = {
         lambda row, _: {"labels": [k for k, _ in ranked(row)], "proba": [p for _, p in ranked(row)]},
     ),
     "names and scores in one object": (PETS, lambda row, _: {"proba": {"scores": row, "names": PETS}}),
+    "scikit-learn's names": (PETS, lambda row, _: {"classes_": PETS, "proba": row}),
+    "pairs under any keys": (PETS, lambda row, _: {"proba": [{"Tag": k, "P": p} for k, p in ranked(row)]}),
+    "fastText": (PETS, lambda row, top: {"prediction": f"__label__{top}", "confidence": max(row)}),
+    "joined by pipes": (DIGITS, lambda row, _: {"proba": "|".join(f"{p:.5f}" for p in row)}),
+    "joined by commas": (DIGITS, lambda row, _: {"proba": ",".join(f"{p:.5f}" for p in row)}),
     "LABEL_n": (
         DIGITS,
         lambda row, _: {"proba": [{"label": f"LABEL_{k}", "score": p} for k, p in ranked(row, DIGITS)]},
@@ -70,6 +75,7 @@ def test_without_flags(read, name, save):
     [
         (BITS, lambda row, top: {"predict": top, "p0": row[0], "p1": row[1]}, ["--field", "p_*=p*"]),
         (PETS, lambda row, top: columns(PETS, "{}")(row, top) | {"guess": top.title()}, ["--field", "p_*=*"]),
+        (PETS, lambda row, _: {"kinds": PETS, "proba": row}, ["--field", "classes=kinds"]),
         (BITS, lambda row, _: {"p_churn": row[1]}, ["--field", "p_1=p_churn"]),
         (BITS, lambda row, top: {"prediction": top, "score": max(row)}, ["--top-k", 1]),
         (BITS, lambda row, top: {"prediction": top, "score": max(row)}, ["--quantifier", "acc"]),
@@ -82,7 +88,7 @@ def test_without_flags(read, name, save):
     ],
 )
 def test_with_the_flags_that_one_would_try(read, classes, layout, flags):
-    assert_right(read(*written(layout, classes), *flags, suffix=".csv"), classes)
+    assert_right(read(*map(as_csv, written(layout, classes)), *flags), classes)
 
 
 def test_a_stream_with_confidences_beside_a_reference_with_one_score(read):

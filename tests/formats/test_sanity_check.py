@@ -82,6 +82,17 @@ def test_a_rare_classs_score_that_runs_backwards_needs_no_labels(read):
     assert not any(report["shifted"] for report in read(stream, rows(0), *flags).reports)
 
 
+def test_a_short_stream_of_confidences(read):
+    stream, _ = written(lambda row, _: {"score": max(row)}, BITS)
+    assert "the top class's confidence" in read(stream[:400], written(columns(BITS), BITS)[1]).refusal
+
+
+@pytest.mark.parametrize("threshold", [0.02, 0.98])
+def test_a_predicted_class_at_any_threshold_is_no_sign_of_misreading(read, threshold):
+    files = written(lambda row, _: {"prediction": int(row[1] > threshold), "p_1": row[1]}, BITS)
+    assert_right(read(*files), BITS)
+
+
 def test_each_version_is_held_to_its_own_reference(read):
     stream, reference = written(columns(BITS), BITS)
     reference = [row | {"v": version} for version in "ab" for row in reference]

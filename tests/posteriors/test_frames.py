@@ -184,3 +184,24 @@ def test_one_record_by_name_is_one_record():
 def test_a_method_that_learns_what_each_column_means_takes_any_order():
     shares = PACC().fit(REFERENCE[:, ::-1], PETS[CODES]).predict(STREAM[:, ::-1])
     assert shares["guinea pig"] == pytest.approx(0.7, abs=0.03)
+
+
+@pytest.mark.parametrize("beside", [True, False])
+def test_names_beside_a_list_give_its_order(beside):
+    classes = ["ant", "bee", "cat"]
+    reference, labels = draw([0.5, 0.3, 0.2], 600)
+    quantifier, window = EMQ().fit(reference, np.array(classes)[labels]), draw([0.1, 0.2, 0.7], 200, 1)[0]
+    rows = window[:, ::-1].tolist()
+    named = {"proba": [dict(zip(classes[::-1], row, strict=True)) for row in rows]}
+    frame = pd.DataFrame({"proba": rows, "labels": [classes[::-1]] * len(rows)} if beside else named)
+    assert quantifier.predict(frame) == pytest.approx(quantifier.predict(window))
+
+
+@pytest.mark.parametrize(
+    ("column", "of_class", "advice"),
+    [("score", 0, "pass 1 - score"), ("confidence", 1, "call the column score")],
+)
+def test_a_monitor_holds_scores_to_the_predicted_class_beside_them(column, of_class, advice):
+    monitor, window = Monitor(*draw([0.7, 0.3], 600)), draw([0.4, 0.6], 300, 1)[0]
+    with pytest.raises(ValueError, match=advice):
+        monitor.update(pd.DataFrame({"prediction": window.argmax(axis=1), column: window[:, of_class]}))

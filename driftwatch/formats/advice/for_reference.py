@@ -29,7 +29,7 @@ _AS_GOOD = 0.1  # readings whose correlations are this near are told apart by th
 
 
 class _Reading(NamedTuple):
-    rank: tuple[bool, int, bool, bool]  # the first is whether the label's name says that it is the truth
+    rank: tuple[bool, int, bool, int]  # the first is whether the label's name says that it is the truth
     correlation: float
     settings: Settings
 
@@ -89,8 +89,8 @@ def _tried(sample: Sample, settings: Settings, classes: list[str]) -> _Reading |
         return None
     # A label and a predicted class agree equally whichever is which, so only habit tells them apart.
     is_in_usual_order = (fields.get("prediction"), fields.get("confidence")) in pairwise(sample.columns)
-    is_called_label = bool(_LABEL_WORDS.search(fields["label"]))
-    rank = is_called_true, _FULLNESS.get(rows.reader.form, len(_FULLNESS)), is_in_usual_order, is_called_label
+    called_label = bool(_LABEL_WORDS.search(fields["label"])) + (fields["label"] == "label")
+    rank = is_called_true, _FULLNESS.get(rows.reader.form, len(_FULLNESS)), is_in_usual_order, called_label
     return _Reading(rank, correlation, settings)
 
 

@@ -47,11 +47,13 @@ class Sample:
     def readings(self, classes: list[str], without: str = "") -> Iterator[Settings]:
         """Every way in which it might hold scores, the most telling first."""
         for fields in self._of_every_class(classes):
-            yield from ({"fields": fields}, {"fields": fields, "scores": "logits"})
+            yield {"fields": fields}
+            if self._may_be_logits(fields):
+                yield {"fields": fields, "scores": "logits"}
         predicted = [name for name in self._naming(ClassIndex(classes)) if name != without][:_MOST_TRIED]
         for name in self.fractions[:_MOST_TRIED]:
             is_probability = np.nanmax(np.abs(self._numbers[name] - 0.5)) < 0.51
-            if len(classes) == 2 and (is_probability or SCORE_WORDS.search(name)):
+            if len(classes) == 2 and (is_probability or (SCORE_WORDS.search(name) and self.least(name) < 0)):
                 yield {"fields": {"score": name}} | ({} if is_probability else {"scores": "logits"})
             if is_probability and np.nanmedian(self._numbers[name]) > 1 / len(classes):
                 yield from ({"fields": {"prediction": each, "confidence": name}} for each in predicted)
@@ -76,6 +78,13 @@ class Sample:
             if field not in SCORE_FIELDS and not field.startswith("p_")
         }
         return self.config.model_copy(update=settings | {"fields": kept | settings.get("fields", {})})
+
+    def _may_be_logits(self, fields: Fields) -> bool:
+        """Percentages would pass as logits too, but are never negative."""
+        if "proba" in fields:
+            return min(min(_scores_in(cell), default=0) for cell in self.columns[fields["proba"]]) < 0
+        named = [name for name in self._numbers if any(_fits(name, each) for each in fields.values())]
+        return any(self.least(name) < 0 for name in named)
 
     def _of_every_class(self, classes: list[str]) -> Iterator[Fields]:
         vectors = [name for name, column in self.columns.items() if _holds_scores(column[0], len(classes))]
@@ -154,9 +163,17 @@ def _by_path(columns: dict[str, list[Any]], depth: int) -> Iterator[tuple[str, l
             yield from _by_path({f"{name}[0]": only}, depth - 1)
 
 
-def _holds_scores(cell: Any, count: int) -> bool:
+def _fits(name: str, pattern: str) -> bool:
+    before, star, after = pattern.partition("*")
+    return name.startswith(before) and name.endswith(after) if star else name == pattern
+
+
+def _scores_in(cell: Any) -> list[float]:
     if not isinstance(cell, list | dict):
-        return False
+        return []
     named = by_name(cell)
-    scores = cell if named is None else [score for _, score in named]
-    return len(scores) == count and not np.isnan(list(map(number, scores))).any()
+    return list(map(number, cell if named is None else [score for _, score in named]))
+
+
+def _holds_scores(cell: Any, count: int) -> bool:
+    return len(scores := _scores_in(cell)) == count and not np.isnan(scores).any()
