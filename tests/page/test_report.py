@@ -150,7 +150,7 @@ def test_a_small_segment_that_lost_its_records_is_not_called_calm(page, tmp_path
     page.goto(replay(tmp_path, rows, "--segment-by", "region"))
     expect(page.locator("#headline h2")).to_have_text("default / small")
     expect(page.locator("#sentence")).to_contain_text("95% of its records were dropped")
-    expect(page.locator("#streams .badge")).to_have_text(["Unknown", "No shift", "No shift"])
+    expect(page.locator("#streams .badge")).to_have_text(["Unknown", "Too few records", "No shift", "No shift"])
     expect(page.get_by_role("alert")).to_contain_text("All 20 records of the segment lost were dropped")
 
 
@@ -172,7 +172,8 @@ def test_all_of_many_shifts_can_be_listed_by_size_or_date(page, tmp_path):
     stream = long_stream(
         tmp_path / "s.parquet", [each for storm in storms for each in ((storm, 1), (ORDINARY, 5))], WINDOW
     )
-    page.goto(report_of(tmp_path, stream, reference(tmp_path), "--window", WINDOW))
+    # A storm every six hours would be learnt as a cycle.
+    page.goto(report_of(tmp_path, stream, reference(tmp_path), "--window", WINDOW, "--cycle", "none"))
     rows = page.locator("#shifts li")
 
     def peaks():

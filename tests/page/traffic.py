@@ -50,7 +50,8 @@ def long_stream(path, stretches, size, classes=CLASSES, skill=4.0):
     scores, labels = (np.concatenate(each) for each in zip(*drawn, strict=True))
     columns = {f"p_{name}": scores[:, index] for index, name in enumerate(classes)}
     times = START.timestamp() + np.arange(len(labels)) * 3600 / size
-    pq.write_table(pa.table(columns | {"label": np.array(classes)[labels], "timestamp": times}), path)
+    table = pa.table(columns | {"label": np.array(classes)[labels], "timestamp": times})
+    pq.write_table(table, path, use_dictionary=False, compression=None)
     return path
 
 
