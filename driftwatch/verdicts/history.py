@@ -39,7 +39,7 @@ class History:
 
     def add(self, report: Report) -> None:
         position = self.extent.windows
-        for text in (*_changes(self.latest, report), *self._version_changes(report)):
+        for text in (*self._yardstick_changes(report), *self._version_changes(report)):
             self.events.append(Event(position, Extent.of(report).beginning(), text))
         self.latest, earliest = report, self.extent.start
         self.extent.add(report)
@@ -67,6 +67,22 @@ class History:
     def runs_backwards(self) -> bool:
         return self._steps_back > self.extent.windows / 4
 
+    def _yardstick_changes(self, report: Report) -> list[str]:
+        before, cycle = self.latest, report.get("cycle", "none")
+        if before.get("reference") and before.get("reference") != report.get("reference"):
+            return ["New reference"]
+        if before["baseline"] != report["baseline"]:
+            return ["New baseline"]
+        if (accepted := report.get("accepted")) != before.get("accepted"):
+            return ["A new level was accepted" if accepted else "The accepted level was undone"]
+        # Only the first departure: later, the whole's expected share moves with each window's segments.
+        if self.follows_baseline and expected(before) == before["baseline"] != expected(report):
+            if cycle != "none":
+                return [f"The expected shares began to follow the time of {cycle}"]
+            if not report["segment"]:
+                return ["A new level was accepted in a segment"]
+        return []
+
     def _version_changes(self, report: Report) -> list[str]:
         shares = _versions(report)
         changes = []
@@ -86,13 +102,3 @@ def _versions(report: Report) -> dict[str, float]:
     records = {name: each["records"] for name, each in (report.get("versions") or {}).items()}
     total = sum(records.values())
     return {name: records[name] / total for name in sorted(records, key=lambda name: -records[name]) if total}
-
-
-def _changes(before: Report, report: Report) -> list[str]:
-    if before.get("reference") and before.get("reference") != report.get("reference"):
-        return ["New reference"]
-    if before["baseline"] != report["baseline"]:
-        return ["New baseline"]
-    if (accepted := report.get("accepted")) != before.get("accepted"):
-        return ["A new level was accepted" if accepted else "The accepted level was undone"]
-    return []

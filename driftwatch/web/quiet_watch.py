@@ -24,6 +24,7 @@ class _Habit:
     last_heard: int
     heard: int = 0  # its records over the stretch that has been watched
     stretch: int = 0
+    silence: int = 0  # as of the last snapshot
     longest_silence: int = 0
 
     def is_quiet(self, records: int, place: int) -> bool:
@@ -31,9 +32,11 @@ class _Habit:
         if records != self.records or silence < 0:  # a reload may count anew
             new, silence = max(0, records - self.records), max(0, silence)
             self.heard, self.stretch = self.heard + new, self.stretch + silence
-            self.longest_silence = max(self.longest_silence, silence - new)
-            self.records, self.last_heard = records, place
+            # This snapshot's records are no silence, however many: the segment's may run all through them.
+            self.longest_silence = max(self.longest_silence, self.silence)
+            self.records, self.last_heard, self.silence = records, place, 0
             return False
+        self.silence = silence
         share = self.heard / self.stretch if self.heard and self.stretch else _UNKNOWN_SHARE
         return silence > max(_MISSED / share, _LONGEST_SILENCES * self.longest_silence)
 

@@ -29,7 +29,7 @@ _COLUMNS = """(canvas, colour) => {
 
 @contextmanager
 def chromium():
-    program = require("chromium")
+    program = require("chromium-headless-shell")  # opens a page in under half of the full browser's time
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program, args=["--disable-gpu", "--disable-quic"]

@@ -17,7 +17,7 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def unhurried_page(browser):
     """A script error, a breach of the content policy or a request elsewhere fails the test."""
     # Far from UTC, to show any time that is given in the reader's zone.
     context = browser.new_context(viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo")
@@ -30,6 +30,15 @@ def page(browser):
     yield page
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(unhurried_page):
+    """It polls four times as often, or most of a test would be spent in waiting for that."""
+    unhurried_page.add_init_script(
+        "{ const wait = setTimeout; setTimeout = (action, ms, ...rest) => wait(action, ms / 4, ...rest); }"
+    )
+    return unhurried_page
 
 
 @pytest.fixture

@@ -113,6 +113,27 @@ def test_an_accepted_level_is_said_and_marked_until_it_is_undone(page, daemon_wi
         expect(headline.locator(".badge")).to_have_text("Shifted")
 
 
+def test_a_segment_is_accepted_on_the_wholes_chart_and_is_quiet_once_it_stops(page, daemon_with):
+    def mixed(windows, **shares):
+        by_region = [records(each, windows, region=region) for region, each in shares.items()]
+        return [*rows for rows in zip(*by_region, strict=True)]
+
+    with daemon_with(segment_by="region") as daemon:
+        # A backlog, read in one go, is not a long silence of either segment.
+        send(daemon, mixed(10, north=[0.7, 0.3], south=ORDINARY))
+        page.goto(f"{daemon.url}/#{urlencode({'model': MODEL})}")
+        expect(page.locator("#streams .badge")).to_have_text(["Shifted", "Shifted", "No shift"])
+        daemon.post(f"/v1/accept?{urlencode({'model': MODEL, 'segment': 'north'})}", b"")
+        send(daemon, mixed(2, north=[0.7, 0.3], south=STORM))
+        expect(page.locator("#events li")).to_have_text("A new level was accepted in a segment, window 20")
+        expect(page.locator("#headline")).to_contain_text("Carried by 1 of 2 segments: south at ")
+
+        send(daemon, mixed(2, north=[0.7, 0.3]))
+        page.get_by_role("link", name="/ south").click()
+        expect(page.locator("#headline .badge")).to_have_text("Quiet")
+        expect(page.locator("#headline")).to_contain_text(f"{RARE} was at ")
+
+
 def without_labels(rows):
     """The rows with ids in place of their labels, and the labels by id."""
     labels = {f"order-{index}": row.pop("label") for index, row in enumerate(rows)}

@@ -168,7 +168,8 @@ def test_history_outlasts_a_new_baseline_and_waiting_records_a_restart(page, dae
         )
 
 
-def test_late_labels_show_at_the_next_poll_with_the_error_so_far(page, daemon_with):
+def test_late_labels_show_at_the_next_poll_with_the_error_so_far(unhurried_page, daemon_with):
+    page = unhurried_page
     rows = [row | {"id": f"order {index}"} for index, row in enumerate(records(ORDINARY, 2, hour=0))]
     labels = [{"id": row["id"], "label": row.pop("label")} for row in rows]
     with daemon_with() as daemon:

@@ -150,7 +150,9 @@ def test_a_small_segment_that_lost_its_records_is_not_called_calm(page, tmp_path
     page.goto(replay(tmp_path, rows, "--segment-by", "region"))
     expect(page.locator("#headline h2")).to_have_text("default / small")
     expect(page.locator("#sentence")).to_contain_text("95% of its records were dropped")
-    expect(page.locator("#streams .badge")).to_have_text(["Unknown", "Too few records", "No shift", "No shift"])
+    expect(page.locator("#streams .badge")).to_have_text(
+        ["Unknown", "Too few records", "No shift", "No shift"]
+    )
     expect(page.get_by_role("alert")).to_contain_text("All 20 records of the segment lost were dropped")
 
 

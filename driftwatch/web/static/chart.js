@@ -150,7 +150,7 @@ export class ClassChart {
       count(records[at], "record"),
       auditLabels[at] && count(auditLabels[at], "audit label"),
       misfit[at] && "unreliable",
-      !judged[at] && "not judged",
+      !judged[at] && (shares.shifted.has(at) ? "not judged, so the last verdict stands" : "not judged"),
     ];
     show(
       this.#caption,

@@ -39,8 +39,8 @@ export function showHeadline(verdict, element = byId("headline")) {
     title(verdict, "h2"),
     h("p", { class: "sentence", ...(element.id && { id: "sentence" }) }, verdict.sentence),
     verdict.warnings.map((text) => h("p", { class: "warning" }, text)),
-    verdict.recalled.map((text) => h("p", { class: "recalled" }, text)),
     verdict.notes.map((text) => h("p", { class: "note" }, text)),
+    verdict.recalled.map((text) => h("p", { class: "recalled" }, text)),
   );
 }
 

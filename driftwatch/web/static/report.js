@@ -48,7 +48,7 @@ function printStream(stream) {
 
 document.title = `${tally.name} · driftwatch`;
 show(byId("subtitle"), "Replay of ", named(tally.name));
-show(byId("health"), h("h2", {}, "Records"), tallyList(tally));
+show(byId("health"), h("h2", {}, "Records"), tallyList({ ...tally, name: "In all" }));
 showProblems(problems);
 byId("stream-filter").addEventListener("input", draw);
 onNavigation(draw);
