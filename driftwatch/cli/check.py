@@ -76,7 +76,8 @@ def _lines(findings: Findings, options: Namespace) -> Iterator[str]:
     if "settings" in findings:
         model = {"model": options.model} if options.model else {}
         flags = as_flags(model | model_settings(options) | findings["settings"])
-        yield from ("", "Settings to use", *_pace(findings))
+        proviso = ", once the reasons for the no are dealt with" * (findings["verdict"] == "no")
+        yield from ("", f"Settings to use{proviso}", *_pace(findings))
         yield f"  driftwatch run SOURCE {shlex.join(flags)}"
 
 
