@@ -165,9 +165,11 @@ CASES = {
 
 def main(folder: Path, only: str) -> None:
     print_header("Peak memory, in MB", ["Limit", "At it", "Past it"])
+    wrong = {}
     for title, (case, at_limit, past_limit, cause) in CASES.items():
         if only in title:
             under, over = case(folder, 0), case(folder, 1)
             print_row(title, round(under.megabytes), round(over.megabytes))
-            assert (under.records, over.records) == (at_limit, past_limit), (under, over)
-            assert cause in over.message, over
+            if (under.records, over.records) != (at_limit, past_limit) or cause not in over.message:
+                wrong[title] = under, over
+    assert not wrong, wrong

@@ -138,7 +138,7 @@ def test_a_links_target_rotates_while_stopped(follow, tmp_path, names):
 
 def test_records_that_are_deleted_unread_are_counted_as_lost(follow, tmp_path):
     log = write(tmp_path / "app.log", numbered(1000, 1100))
-    source = follow(log)
+    source = follow(log, paused=frozenset())
     source.read_ids()
     source.source.pause(frozenset(each.partition for each in source.events if hasattr(each, "partition")))
     append(log, numbered(1100, 1600))
