@@ -1,38 +1,66 @@
 """A file's records by number and by hash, so that a source can know copies without knowing formats.
 
-Records are numbered as they stand: every line of text has a number, even a header or an empty one.
+Records are numbered as they stand: every line of text has a number, even a header or an empty one, and so
+has each element of a JSON array of records.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted, count_of
+from driftwatch.formats import columns
+from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
+from driftwatch.formats.encodings.documents import UNREADABLE, JsonLines
 from driftwatch.formats.encodings.text_kinds import text_kind
+from driftwatch.formats.table_hashes import Hashes, of_bytes, of_scores, of_scores_in, of_table
+lazy from driftwatch.formats.encodings import delimited
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-Hashes = NDArray[np.uint64]
 NO_RECORD = xxh3_64_intdigest(b"")  # the hash of a header or an empty line
+# An array of objects, unless they are Hugging Face's labels with their scores, which make one record.
+_RECORDS = re.compile(rb'\s*\[\s*\{(?!(?:\s*"(?:label|score)"[^,{}]*,?){2}\})')
+_fields = msgspec.json.Decoder(dict[str, Any]).decode
+_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def record_count(chunk: Chunk) -> int:
     if isinstance(chunk, Lines):
-        return count_of(b"\n", chunk.data) + (not chunk.data.endswith(b"\n"))
+        return len(JsonLines(_one_on_each_line(chunk.data)))
     return len(chunk.table) if isinstance(chunk, Columns) else 0
 
 
-def record_hashes(chunk: Chunk, wanted: Wanted, first: int, last: int) -> Hashes:
-    """Of the records from `first` up to `last`. Those at either end of a chunk cost next to nothing."""
+def record_hashes(chunk: Chunk, wanted: Wanted) -> Hashes:
     if isinstance(chunk, Columns):
-        table = chunk.table.slice(first, last - first)
-        return _of_fields(table.column_names, [each.combine_chunks() for each in table.columns], len(table))
-    return _of_bytes(_lines(chunk, wanted, first, last) if isinstance(chunk, Lines) else [])
+        return of_table(chunk.table)
+    return _of_lines(_lines(chunk, wanted, 0, record_count(chunk)) if isinstance(chunk, Lines) else [])
+
+
+def score_hashes(chunk: Chunk, _: Wanted) -> Hashes:
+    """Of a table's rows, as `sample_hashes` gives them for lines of text."""
+    return (
+        of_scores_in(chunk.table) if isinstance(chunk, Columns) else np.zeros(record_count(chunk), np.uint64)
+    )
+
+
+def sample_hashes(chunk: Chunk, wanted: Wanted, numbers: Sequence[int]) -> list[tuple[int, int]]:
+    """Of some records, in order: each one's hash and, in text, its scores'. Those at an end cost little."""
+    if not numbers:
+        return []
+    if isinstance(chunk, Columns):
+        return [(each, NO_RECORD) for each in of_table(chunk.table.take(numbers)).tolist()]
+    assert isinstance(chunk, Lines)
+    lines = _lines(chunk, wanted, numbers[0], numbers[-1] + 1)
+    lines = [lines[number - numbers[0]] for number in numbers]
+    return list(
+        zip(_of_lines(lines).tolist(), _of_scores_on(lines, chunk.head, wanted).tolist(), strict=True)
+    )
 
 
 def only(chunk: Chunk, kept: NDArray[np.bool_]) -> Chunk | None:
@@ -43,64 +71,57 @@ def only(chunk: Chunk, kept: NDArray[np.bool_]) -> Chunk | None:
     if isinstance(chunk, Columns):
         return replace(chunk, table=chunk.table.filter(kept), first_row=chunk.first_row + int(kept.argmax()))
     assert isinstance(chunk, Lines)
-    pairs = zip(chunk.data.split(b"\n"), kept, strict=False)  # empty lines keep the others' numbers
+    pairs = zip(_one_on_each_line(chunk.data).split(b"\n"), kept, strict=False)
+    # Empty lines keep the others' numbers.
     return replace(chunk, data=b"".join(line + b"\n" if keep else b"\n" for line, keep in pairs))
 
 
+def _one_on_each_line(data: bytes) -> bytes:
+    """An array of records that is saved again with more of them has no line in common with itself."""
+    if not _RECORDS.match(data):
+        return data
+
+    def records(line: bytes) -> Sequence[Any]:
+        with suppress(*UNREADABLE):
+            return _elements(line) if _RECORDS.match(line) else [line]
+        return [line]
+
+    return b"\n".join([*records(line) for line in data.split(b"\n")])
+
+
 def _lines(chunk: Lines, wanted: Wanted, first: int, last: int) -> list[bytes]:
-    from_end = record_count(chunk) - first if first else None
+    data = _one_on_each_line(chunk.data)
+    from_end = len(JsonLines(data)) - first if first else None
     if from_end is not None and from_end < last:
-        lines = chunk.data.rsplit(b"\n", from_end + chunk.data.endswith(b"\n"))[1 : 1 + last - first]
+        lines = data.rsplit(b"\n", from_end + data.endswith(b"\n"))[1 : 1 + last - first]
     else:
-        lines = chunk.data.split(b"\n", last)[first:last]
+        lines = data.split(b"\n", last)[first:last]
     if lines and chunk.first_line + first == 1 and text_kind(chunk.head, wanted) == "table":
         lines[0] = b""
-    return [line.rstrip(b"\r") for line in lines] if b"\r" in chunk.data else lines
+    return lines
 
 
-def _of_bytes(values: Sequence[bytes | None]) -> Hashes:
-    return np.fromiter((xxh3_64_intdigest(value or b"") for value in values), np.uint64, len(values))
+def _of_lines(lines: list[bytes]) -> Hashes:
+    """The same however they are spaced."""
+    return of_bytes(b"\n".join(lines).translate(None, b" \r").split(b"\n")[: len(lines)])
 
 
-def _of_fields(names: Sequence[str], arrays: Sequence[pa.Array], rows: int) -> Hashes:
-    """The same in any order of columns, and with a column of nulls as without it."""
-    hashes = np.zeros(rows, np.uint64)
-    for name, array in zip(names, arrays, strict=True):
-        field = _mixed(_of_array(array) ^ np.uint64(xxh3_64_intdigest(name.encode())))
-        hashes += np.where(array.is_valid().to_numpy(zero_copy_only=False), field, np.uint64(0))
-    return hashes
+def _of_scores_on(lines: list[bytes], head: bytes, wanted: Wanted) -> Hashes:
+    header = delimited.find_header(head, wanted) if text_kind(head, wanted) == "table" else None
+    rows: list[list[float]] = [[] for _ in lines]
+    is_wanted = cache(wanted)
+    for row, line in zip(rows, lines, strict=True):
+        with suppress(*UNREADABLE):
+            fields: dict[str, Any] = delimited.cells_by_name(line, header) if header else _fields(line)
+            values = [value for name, value in fields.items() if is_wanted(name)]
+            row += map(columns.number, values) if header else _floats_in(values)
+    hashes = of_scores(np.array([*row for row in rows]), list(map(len, rows)))
+    return np.where([bool(line.strip()) for line in lines], hashes, np.uint64(NO_RECORD))
 
 
-def _of_array(array: pa.Array) -> Hashes:
-    """The same whatever width of number or unit of time the tool that rewrote the file prefers."""
-    import pyarrow as pa
-
-    kind = array.type
-    if pa.types.is_dictionary(kind):
-        return _of_array(array.dictionary_decode())
-    if pa.types.is_timestamp(kind):
-        return _of_array(array.cast(pa.timestamp("ms", kind.tz), safe=False).cast(pa.int64()))
-    if pa.types.is_integer(kind):
-        return array.fill_null(0).to_numpy().astype(np.int64).view(np.uint64)
-    if pa.types.is_floating(kind):
-        return array.to_numpy(zero_copy_only=False).astype(np.float32).view(np.uint32).astype(np.uint64)
-    if pa.types.is_struct(kind):
-        return _of_fields([field.name for field in kind], array.flatten(), len(array))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        lengths = array.value_lengths().fill_null(0).to_numpy()
-        ends = np.cumsum(lengths)
-        places = np.arange(lengths.sum()) - np.repeat(ends - lengths, lengths)
-        elements = _mixed(_mixed(_of_array(array.flatten())) + places.astype(np.uint64))
-        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(elements)])
-        return sums[ends] - sums[ends - lengths]
-    try:
-        return _of_bytes(array.cast(pa.large_string()).cast(pa.large_binary()).to_pylist())
-    except pa.ArrowException:  # maps, and bytes that are no text
-        return _of_bytes([repr(value).encode() for value in array.to_pylist()])
-
-
-def _mixed(values: Hashes) -> Hashes:
-    """SplitMix64's last step, after which each bit depends on all the others."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+def _floats_in(value: object) -> Iterator[float]:
+    if isinstance(value, float):
+        yield value
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _floats_in(each)

@@ -1,13 +1,16 @@
 """Records that are written again, into other files, count once."""
 
+import json
 import random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from driftwatch.sources.files import recognition
 from tests.support.following import numbered
-from tests.support.model import write
+from tests.support.model import append, write
+from tests.support.servers import wait_for
 
 KINDS = ["parquet", "jsonl", "csv"]
 
@@ -99,6 +102,49 @@ def test_a_file_is_saved_again_with_more_rows_fewer_or_its_last_ones(follow, tmp
     ]:
         write(tmp_path / f".new.{kind}", rows).rename(path)
         source.expect(read)
+
+
+@pytest.mark.parametrize("style", [{}, {"indent": 2}])
+def test_an_array_is_dumped_again_with_more_records_or_its_last_ones(follow, tmp_path, style):
+    source = follow(path := tmp_path / "predictions.json")
+    for first, last in [(0, 100), (0, 150), (120, 200)]:
+        path.write_text(json.dumps(numbered(first, last), **style))
+        wait_for(lambda last=last: len(source.ids) >= last)
+        source.expect(last)
+
+
+def test_the_compactor_may_space_json_in_its_own_way(follow, tmp_path):
+    source, _ = lake(follow, tmp_path, "jsonl")
+    lines = [json.dumps(row, separators=(",", ":")) + "\n" for row in numbered(0, 420)]
+    (tmp_path / "all.jsonl").write_text("".join(lines))
+    source.expect(420)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv"])
+@pytest.mark.parametrize(("order", "rows"), [(list, 420), (shuffled, 400)])
+def test_text_is_compacted_into_parquet(follow, tmp_path, kind, order, rows):
+    source, parts = lake(follow, tmp_path, kind)
+    schema = pa.schema({"id": pa.int32(), "score": pa.float32()})
+    pq.write_table(pa.Table.from_pylist(order(numbered(0, rows)), schema), tmp_path / "all.parquet")
+    source.look_again()
+    delete(parts)
+    source.expect(rows)
+
+
+def test_a_table_of_equal_scores_counts_if_the_text_stays(follow, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recognition, "PATIENCE_SECONDS", 0.1)
+    source, _ = lake(follow, tmp_path, "jsonl")
+    write(tmp_path / "again.parquet", [row | {"id": row["id"] + 400} for row in numbered(0, 400)])
+    source.expect(800)
+    assert "may hold records that were read before" in caplog.text
+
+
+def test_an_older_copy_is_restored_and_then_written_to(follow, tmp_path):
+    source, (log,) = lake(follow, tmp_path, "jsonl", parts=1, size=1000)
+    write(tmp_path / ".backup", numbered(0, 500)).rename(log)
+    source.expect(1000)
+    append(log, numbered(1000, 1200))
+    source.expect(1200)
 
 
 def test_the_compactor_may_prefer_other_types_and_another_order_of_columns(follow, tmp_path):

@@ -136,6 +136,21 @@ def test_a_links_target_rotates_while_stopped(follow, tmp_path, names):
     source.start().expect(400)
 
 
+def test_rotations_into_a_folder_of_old_logs_while_stopped(follow, tmp_path):
+    log = write(tmp_path / "app.log", numbered(0, 100))
+    for folder in ("old", "another-service"):
+        (tmp_path / folder).mkdir()
+    source = follow(log)
+    source.expect(100)
+    source.stop()
+    append(log, numbered(100, 150))
+    log.rename(tmp_path / "old" / "app.log.2")
+    write(tmp_path / "old" / "app.log.1", numbered(150, 200))
+    write(tmp_path / "another-service" / "app.log.1", numbered(900, 950))
+    write(log, numbered(200, 250))
+    source.start().expect(250)
+
+
 def test_records_that_are_deleted_unread_are_counted_as_lost(follow, tmp_path):
     log = write(tmp_path / "app.log", numbered(1000, 1100))
     source = follow(log, paused=frozenset())

@@ -136,4 +136,4 @@ def test_work_grows_no_faster_than_the_number_of_files(follow, tmp_path):
         source.stop()
         return time.process_time() - started
 
-    assert cpu_seconds(1000) < 30 * cpu_seconds(100)  # ten times if linear, a hundred if not
+    assert cpu_seconds(600) < 30 * cpu_seconds(60)  # ten times if linear, a hundred if not

@@ -51,7 +51,8 @@ def ids_in(chunk):
     lines = chunk.data.split() if isinstance(chunk, Lines) and chunk.head.startswith(b"id,") else None
     if lines is not None:
         return [int(line.split(b",")[0]) for line in lines if not line.startswith(b"id,")]
-    return [json.loads(line)["id"] for line in getattr(chunk, "data", b"").splitlines() if line]
+    found = [json.loads(line) for line in getattr(chunk, "data", b"").splitlines() if line]
+    return [row["id"] for each in found for row in (each if isinstance(each, list) else [each])]
 
 
 class CountingDisk(Disk):

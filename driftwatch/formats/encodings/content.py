@@ -97,6 +97,11 @@ def is_appendable(file: BufferedReader) -> bool:
     return not is_compressed(start) and start not in _RECORD_READERS
 
 
+def is_table(file: BufferedReader) -> bool:
+    """Whether it brings its own schema."""
+    return excerpt(file, 0, 4) in _RECORD_READERS
+
+
 def excerpt(file: BufferedReader, start: int, size: int) -> bytes:
     """Bytes of a file's content, decompressed, as they are now: never from a stale buffer."""
     if is_compressed(os.pread(file.fileno(), 4, 0)):

@@ -100,6 +100,11 @@ def read_table(lines: Lines, header: Header) -> tuple[pa.Table, Ints, list[Rejec
     )
 
 
+def cells_by_name(line: bytes, header: Header) -> dict[str, str]:
+    cells = next(_split([line.decode(errors="replace")], header.separator), [])
+    return dict(zip(header.names, cells, strict=False))
+
+
 def _rows_equal_to(table: pa.Table, cells: list[str]) -> pa.ChunkedArray | None:
     equal = True
     for column, cell in zip(table.columns, cells, strict=True):

@@ -36,6 +36,7 @@ class Contents:
         self.cursors: dict[int, Cursor] = {}
         self.owners: dict[int, tuple[int, ...]] = {}  # by a sampled record's hash
         self.first_found_at = inf
+        self.has_text = False
         self.gone: dict[int, None] = {}  # from the longest gone
         self._moved: Position = {}
         self._lengths: Counter[int] = Counter()
@@ -126,7 +127,9 @@ class Contents:
         self._lengths[cursor.start_bytes] += 1
         alike = self._by_start.setdefault((cursor.start_bytes, cursor.start_hash), {})
         alike.setdefault((cursor.offset, cursor.end_hash), {})[partition] = None
-        for digest in {digest for _, digest in cursor.sampled}:
+        scores = cursor.sampled_scores
+        self.has_text |= bool(scores)
+        for digest in {digest for _, digest in cursor.sampled + scores}:
             self.owners[digest] = (*self.owners.get(digest, ()), partition)[:_MOST_OWNERS]
 
     def _unindex(self, partition: int, cursor: Cursor | None) -> None:
@@ -139,7 +142,7 @@ class Contents:
             del self._by_start[start][end]
         if not self._by_start[start]:
             del self._by_start[start]
-        for _, digest in cursor.sampled:
+        for _, digest in cursor.sampled + cursor.sampled_scores:
             if others := tuple(each for each in self.owners.pop(digest, ()) if each != partition):
                 self.owners[digest] = others
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwatch.formats.record_hashes import NO_RECORD, Hashes
+from driftwatch.formats.record_hashes import NO_RECORD
+from driftwatch.formats.table_hashes import Hashes
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import LEAST_EVIDENCE, Span
 
@@ -42,8 +43,10 @@ class Copies:
 class Survey:
     """One pass over a file from record `first`, which notes where sampled records stand in it."""
 
-    def __init__(self, contents: Contents, chunks: Iterable[Hashes], first: int) -> None:
-        self.contents, self.first = contents, first
+    def __init__(
+        self, contents: Contents, chunks: Iterable[Hashes], first: int, *, by_scores: bool = False
+    ) -> None:
+        self.contents, self.first, self.by_scores = contents, first, by_scores
         self.places: dict[int, int] = {}  # by hash
         self.repeated: set[int] = set()
         self.end, self.records, self.distinct = first, 0, 0
@@ -78,13 +81,13 @@ class Survey:
             )
             if span and is_proven:
                 ordered[original] = span
-            elif span and len(sightings) == len(self.contents.cursors[original].sampled):
+            elif span and len(sightings) == len(self._sample_of(original)):
                 tiny[original] = span
             else:
                 scattered.append(original)
         if ordered or self._is_made_of(tiny):
             ordered |= tiny
-        found = Copies(_merged(ordered.values()), list(ordered))
+        found = Copies(merged(ordered.values()), list(ordered))
         return self._with_scattered(found, scattered) if self.outside(found.spans) else found
 
     @property
@@ -92,10 +95,14 @@ class Survey:
         once = self.places.keys() - self.repeated
         return {owner for digest in once for owner in self.contents.owners.get(digest, ())}
 
+    def _sample_of(self, original: int) -> list[tuple[int, int]]:
+        cursor = self.contents.cursors[original]
+        return cursor.sampled_scores if self.by_scores else cursor.sampled
+
     def _sightings(self, original: int) -> list[Sighting]:
         return [
             Sighting(number, self.places[digest])
-            for number, digest in self.contents.cursors[original].sampled
+            for number, digest in self._sample_of(original)
             if digest in self.places and digest not in self.repeated
         ]
 
@@ -103,7 +110,7 @@ class Survey:
         """Where an original stands, if it is in order. Records may have been taken out of it."""
         if any(not 0 < b.place - a.place <= b.number - a.number for a, b in pairwise(sightings)):
             return None
-        sampled = self.contents.cursors[original].sampled
+        sampled = self._sample_of(original)
         missing = [number for number, digest in sampled if digest not in self.places]
         first, last = sightings[0], sightings[-1]
         # It reaches as far as the original did, unless a sampled record should be there and is not.
@@ -119,7 +126,7 @@ class Survey:
         own = [
             digest
             for original in tiny
-            for _, digest in self.contents.cursors[original].sampled
+            for _, digest in self._sample_of(original)
             if self.contents.owners.get(digest) == (original,)
         ]
         return len(own) >= max(LEAST_EVIDENCE, _ALL_TINY * self.records)
@@ -128,7 +135,7 @@ class Survey:
         hits = tries = whole = 0
         estimate = 0.0
         for original in originals:
-            sampled = self.contents.cursors[original].sampled
+            sampled = self._sample_of(original)
             telling = [digest for _, digest in sampled if digest not in self.repeated]
             seen = sum(digest in self.places for digest in telling)
             length = sampled[-1][0] - sampled[0][0] + 1
@@ -153,11 +160,11 @@ class Survey:
         return self.records - int(np.diff(bounds - np.searchsorted(self.empty, bounds)).sum())
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
+def merged(spans: Iterable[Span]) -> list[Span]:
+    apart: list[Span] = []
     for first, last in sorted(spans):
-        if merged and first <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(last, merged[-1][1])
+        if apart and first <= apart[-1][1]:
+            apart[-1] = apart[-1][0], max(last, apart[-1][1])
         else:
-            merged.append((first, last))
-    return merged
+            apart.append((first, last))
+    return apart

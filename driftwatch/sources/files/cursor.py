@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from driftwatch.formats.chunks import Chunk, Wanted
 from driftwatch.formats.encodings.content import Content, excerpt, is_appendable
-from driftwatch.formats.record_hashes import NO_RECORD, record_count, record_hashes
+from driftwatch.formats.record_hashes import NO_RECORD, record_count, sample_hashes
 
 START_BYTES = 65_536
 _END_BYTES = 1024
@@ -41,8 +41,9 @@ class Cursor(Struct, frozen=True, array_like=True):
     start_hash: int = 0
     end_hash: int = 0  # of the bytes before `offset`, or before `packed_size`; 0 if it is not known
     packed_size: int = 0  # of a file whose offsets do not count its own bytes
-    sample: bytes = b""  # pairs of a record's number and hash
+    sample: bytes = b""  # of some records: the number, the hash and, in text, the hash of the scores
     copies: tuple[Span, ...] = ()  # records that were read from other files
+    copies_end: tuple[int, int] = (0, 0)  # the size at which it was all copies, and the hash of its end
     is_shared: bool = False  # what is added to it may have been read from another file too
 
     @property
@@ -59,7 +60,11 @@ class Cursor(Struct, frozen=True, array_like=True):
 
     @property
     def sampled(self) -> list[tuple[int, int]]:
-        return list(map(tuple, np.frombuffer(self.sample, "<u8").reshape(-1, 2).tolist()))
+        return [(number, digest) for number, digest, _ in self._sample_rows()]
+
+    @property
+    def sampled_scores(self) -> list[tuple[int, int]]:
+        return [(number, scores) for number, _, scores in self._sample_rows() if scores != NO_RECORD]
 
     @property
     def is_from_format_1(self) -> bool:
@@ -83,6 +88,15 @@ class Cursor(Struct, frozen=True, array_like=True):
         if self.end_hash:
             return self.end_hash == _end_hash(file, self.offset, self.packed_size)
         return not is_appendable(file) or os.fstat(file.fileno()).st_size >= self.offset
+
+    def with_only_copies(self, spans: list[Span], file: BufferedReader) -> Cursor:
+        ending = self.size, _end_hash(file, 0, self.size)
+        return replace(self, copies=tuple(spans), copies_end=ending, is_shared=True)
+
+    def copies_still_in(self, file: BufferedReader) -> tuple[Span, ...]:
+        """Those that were all that it held, if it has since only grown."""
+        size, digest = self.copies_end
+        return self.copies if size and _end_hash(file, 0, size) == digest else ()
 
     def as_far_as(self, other: Cursor) -> Cursor:
         """This file's cursor, moved to where that of an equal file stands."""
@@ -123,19 +137,17 @@ class Cursor(Struct, frozen=True, array_like=True):
 
     def _sample_with(self, chunk: Chunk, wanted: Wanted, count: int) -> bytes:
         """Records 0, 1, 3, 7, 15 and so on, of which any beginning has some, and the last few."""
-        sampled, first = dict(self.sampled), self.records
-        next_sampled = (1 << first.bit_length()) - 1
-        spans = [(max(0, count - LEAST_EVIDENCE), count)]
-        if next_sampled < first + count:
-            spans.append((0, (1 << ((first + count).bit_length() - 1)) - first))
-        for start, end in spans:
-            hashes = record_hashes(chunk, wanted, start, end)
-            numbers = np.arange(first + start, first + end)
-            taken = (numbers & (numbers + 1) == 0) | (numbers >= first + count - LEAST_EVIDENCE)
-            sampled.update(zip(numbers[taken].tolist(), hashes[taken].tolist(), strict=True))
-        pairs = sorted(pair for pair in sampled.items() if pair[1] != NO_RECORD)
-        early = [(number, digest) for number, digest in pairs[:-LEAST_EVIDENCE] if number & (number + 1) == 0]
-        return np.array(early + pairs[-LEAST_EVIDENCE:], "<u8").tobytes()
+        rows, first, end = self._sample_rows(), self.records, self.records + count
+        last_few = range(max(first, end - LEAST_EVIDENCE), end)
+        early = [(1 << power) - 1 for power in range(first.bit_length(), last_few.start.bit_length())]
+        for numbers in early, last_few:
+            hashes = sample_hashes(chunk, wanted, [number - first for number in numbers])
+            rows += [[at, *each] for at, each in zip(numbers, hashes, strict=True) if each[0] != NO_RECORD]
+        kept = [row for row in rows[:-LEAST_EVIDENCE] if row[0] & (row[0] + 1) == 0]
+        return np.array(kept + rows[-LEAST_EVIDENCE:], "<u8").tobytes()
+
+    def _sample_rows(self) -> list[list[int]]:
+        return np.frombuffer(self.sample, "<u8").reshape(-1, 3).tolist()
 
 
 def _end_hash(file: BufferedReader, offset: int, packed_size: int) -> int:

@@ -8,7 +8,7 @@ from fnmatch import filter as matching
 from functools import cache
 from io import BufferedReader
 from pathlib import Path
-from stat import S_ISREG
+from stat import S_ISDIR, S_ISREG
 
 from driftwatch.sources.files import names
 from driftwatch.sources.files.cursor import Cursor
@@ -57,6 +57,9 @@ class Disk(Storage):
         folder = cache(lambda path: _Folder(path, named))
         for cursor in left:
             neighbours = folder(Path(os.fsdecode(cursor.path)).parent)
+            if cursor.offset and not neighbours.homes(cursor):  # as with logrotate's olddir
+                below = (inner for inner in map(folder, neighbours.folders) if inner.homes(cursor))
+                neighbours = next(below, neighbours)
             for identity in neighbours.rotations(cursor):
                 yield cursor, identity, neighbours.files[identity]
 
@@ -71,6 +74,7 @@ class _Search:
     def __init__(self) -> None:
         self.found: Listing = {}
         self.errors: list[str] = []
+        self.folders: list[Path] = []  # that the pattern names
         self._descended: set[tuple[str, int]] = set()  # links may lead in a circle
 
     def match(self, folder: str, parts: tuple[str, ...]) -> None:
@@ -96,6 +100,8 @@ class _Search:
         else:
             if S_ISREG(stat.st_mode):
                 self.found.setdefault(_identity(stat), Entry(path, stat.st_size, stat.st_mtime_ns))
+            elif S_ISDIR(stat.st_mode):
+                self.folders.append(Path(path))
 
     def _names(self, folder: str, pattern: str) -> list[str]:
         with self._noting_errors(folder):
@@ -131,6 +137,7 @@ class _Folder:
     def __init__(self, path: Path, named: Listing) -> None:
         search = _Search()
         search.match(f"{path}/", ("*",))
+        self.folders = search.folders
         self.files = {identity: entry for identity, entry in search.found.items() if identity not in named}
         self.names = {identity: entry.path.rpartition("/")[2] for identity, entry in self.files.items()}
         self._named_after: defaultdict[str, list[str]] = defaultdict(list)
@@ -138,18 +145,26 @@ class _Folder:
             for original in names.named_after(name):
                 self._named_after[original].append(identity)
 
+    def homes(self, cursor: Cursor) -> set[str]:
+        """The files that hold what was read."""
+        homes = {each for each in self._relatives(cursor) if self._holds(each, cursor)}
+        if self._is_same_file(cursor, Path(os.fsdecode(cursor.path)).name):
+            homes.add(cursor.identity)
+        return homes
+
     def rotations(self, cursor: Cursor) -> set[str]:
         origin, path = Path(os.fsdecode(cursor.origin)), Path(os.fsdecode(cursor.path))
-        relatives = {each for name in (origin.name, path.name) for each in self._named_after.get(name, ())}
-        homes = {each for each in relatives if self._holds(each, cursor)}
-        if self._is_same_file(cursor, path.name):
-            homes.add(cursor.identity)
+        relatives, homes = self._relatives(cursor), self.homes(cursor)
         rotated = [self.names[each] for each in homes if self.names[each] != path.name]
         return (
             homes
             | {each for each in relatives if self._came_after(each, cursor, path.name, rotated)}
             | self._later_targets(cursor, origin, path)
         )
+
+    def _relatives(self, cursor: Cursor) -> set[str]:
+        own = {Path(os.fsdecode(each)).name for each in (cursor.origin, cursor.path)}
+        return {*self._named_after.get(name, ()) for name in own}
 
     def _is_same_file(self, cursor: Cursor, old_name: str) -> bool:
         """An inode may have passed to another file."""

@@ -24,7 +24,7 @@ from driftwatch.sources.files.tail import Tail
 from driftwatch.sources.source import Emit, Position, Records, Source, Status
 
 LATE_WRITE_SECONDS = 30.0  # in which a writer may still add to a file that was rotated away
-_IDLE_SHARE, _BUSY_SHARE = 0.04, 0.2  # of a core, that listing may take
+_IDLE_SHARE, _BUSY_SHARE = 0.04, 0.2  # that listing may take: of a core, and of the time
 _BUSY_POLL = 0.02
 _LONGEST_POLL = 60.0
 _MOST_IN_TURNS = 64
@@ -54,14 +54,14 @@ class FileSource(Source):
             self.files.close_all()
 
     def _round(self, emit: Emit, stop: Event) -> None:
-        started = time.thread_time()
+        started, spent = time.monotonic(), time.thread_time()
         named, errors = self.storage.listing()
         self.files.update(named)
         waiting = self.files.waiting()
         if not named and not errors:
             errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
         status = _status(errors, waiting, len(self.files.tails))
-        listing_seconds = time.thread_time() - started
+        listing_seconds, listing_cpu = time.monotonic() - started, time.thread_time() - spent
         if self._has_read or status != self._status:
             emit(status)
         self._status, self._has_read, paused = status, False, self._paused
@@ -76,7 +76,7 @@ class FileSource(Source):
         self._emit(emit, Records(None))
         if not is_cut_short and not (status.behind and self._has_read):
             least = self.storage.poll_seconds / 10 if self._has_read else self.storage.poll_seconds
-            self._rest(min(_LONGEST_POLL, max(least, listing_seconds / _IDLE_SHARE)), paused, stop)
+            self._rest(min(_LONGEST_POLL, max(least, listing_cpu / _IDLE_SHARE)), paused, stop)
 
     def _rest(self, seconds: float, paused: frozenset[int], stop: Event) -> None:
         until = time.monotonic() + seconds

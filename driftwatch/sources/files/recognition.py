@@ -7,7 +7,7 @@ unless one is named as a rotation of the other, since several writers may well h
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from threading import Event
@@ -15,11 +15,12 @@ from threading import Event
 from msgspec.structs import replace
 
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Wanted
-from driftwatch.formats.encodings.content import is_appendable
-from driftwatch.formats.record_hashes import Hashes, record_count, record_hashes
+from driftwatch.formats.chunks import Chunk, Wanted
+from driftwatch.formats.encodings.content import is_appendable, is_table
+from driftwatch.formats.record_hashes import record_hashes, score_hashes
+from driftwatch.formats.table_hashes import Hashes
 from driftwatch.sources.files import names
-from driftwatch.sources.files.copies import Copies, Survey
+from driftwatch.sources.files.copies import Copies, Survey, merged
 from driftwatch.sources.files.cursor import START_BYTES, Cursor
 from driftwatch.sources.files.followed import FollowedFiles, age_order
 from driftwatch.sources.files.tail import Tail
@@ -103,15 +104,10 @@ class Recognition:
             return True
         if tail.cursor.file_found_at <= self.contents.first_found_at and not cursor.is_shared:
             return True
-        start = Cursor(b"", b"", 0.0) if cursor.is_shared else cursor
-        survey = Survey(self.contents, self._hashes(tail, start, stop), start.records)
-        relatives = {each for each in survey.originals if self._is_relative(tail, each)}
-        copies = survey.copies(tail.partition, relatives)
-        is_later = any(
-            self.contents.cursors[each].found_at < tail.cursor.file_found_at for each in copies.originals
-        )
-        if not (is_later or cursor.is_shared or relatives.intersection(copies.originals)):
-            copies = Copies()
+        survey = self._survey(tail, stop)
+        if not survey.records and not tail.entry.is_settled:  # its first record is not whole yet
+            return False
+        copies = self._copies(tail, survey)
         may_become_one = copies.originals or (survey.originals and survey.records < _TOO_FEW_TO_TELL)
         if is_patient and (copies.awaits_deletion or (may_become_one and not tail.entry.is_settled)):
             return False
@@ -123,6 +119,31 @@ class Recognition:
             self._skip(tail, copies, survey.records - new, has_new=new > 0 or not copies.spans)
         return not stop.is_set()
 
+    def _survey(self, tail: Tail, stop: Event) -> Survey:
+        start = Cursor(b"", b"", 0.0) if tail.cursor.is_shared else tail.cursor
+        survey = Survey(self.contents, self._hashes(tail, start, record_hashes, stop), start.records)
+        if survey.originals or not self.contents.has_text or not is_table(tail.open()):
+            return survey
+        scores = self._hashes(tail, start, score_hashes, stop)
+        return Survey(self.contents, scores, start.records, by_scores=True)
+
+    def _copies(self, tail: Tail, survey: Survey) -> Copies:
+        cursor = tail.cursor
+        relatives = {each for each in survey.originals if self._is_relative(tail, each)}
+        copies = survey.copies(tail.partition, relatives)
+        is_later = any(
+            self.contents.cursors[each].found_at < cursor.file_found_at for each in copies.originals
+        )
+        if not (is_later or cursor.is_shared or relatives.intersection(copies.originals)):
+            return Copies()
+        # Equal scores may be of the same inputs scored again, so only a table that replaces text is its copy.
+        if survey.by_scores and not all(map(self._is_deleted, copies.originals)):
+            suspected = copies.suspected + survey.records - survey.outside(copies.spans)
+            return Copies([], copies.originals, suspected=suspected, awaits_deletion=True)
+        if copies.spans:
+            copies.spans = merged([*copies.spans, *cursor.copies_still_in(tail.open())])
+        return copies
+
     def _is_start_of_unsampled(self, tail: Tail) -> bool:
         """A shorter copy of a content from format 1, which is known only by how it starts."""
         for partition in self.contents.starting_as(tail.open()):
@@ -132,14 +153,16 @@ class Recognition:
                 return True
         return False
 
-    def _hashes(self, tail: Tail, start: Cursor, stop: Event) -> Iterator[Hashes]:
+    def _hashes(
+        self, tail: Tail, start: Cursor, hashes_of: Callable[[Chunk, Wanted], Hashes], stop: Event
+    ) -> Iterator[Hashes]:
         content = start.rest_of(tail.open(), tail.entry.path, self.wanted)
         can_grow = is_appendable(tail.open())
         with suppress(InputError):  # it is met again, and reported, when the file is read
             for chunk in content.chunks(
                 finished=tail.storage.files_are_finished, settled=tail.entry.is_settled
             ):
-                yield record_hashes(chunk, self.wanted, 0, record_count(chunk))
+                yield hashes_of(chunk, self.wanted)
                 if stop.is_set() or (can_grow and content.offset >= tail.entry.size):
                     return
 
@@ -157,13 +180,13 @@ class Recognition:
             self.files.losses.add(copies.lost)
             self.files.losses.forgive_compacted(set(copies.originals))
         if not has_new:  # it stays unread, so that nothing is lost if it grows into something else
-            self.contents.change(tail.partition, is_shared=True)
+            self.contents.put(tail.partition, cursor.with_only_copies(copies.spans, tail.open()))
             tail.mark_read()
             return
         for original in copies.originals:
             if self.contents.cursors[original].identity and cursor.is_shared:
                 self.contents.change(original, is_shared=True, is_recognised=False)
-        self.contents.change(tail.partition, copies=tuple(copies.spans), is_shared=False)
+        self.contents.change(tail.partition, copies=tuple(copies.spans), copies_end=(0, 0), is_shared=False)
 
     def _log(self, tail: Tail, copies: Copies, skipped: int) -> None:
         one_of = os.fsdecode(self.contents.cursors[copies.originals[0]].path)
