@@ -139,6 +139,8 @@ def test_where_only_the_scores_follow_the_clock_the_shares_are_not_expected_to()
     reports = monitor.update(scores, timestamps=times)
     assert reports[0]["cycle"] == "day"
     assert expected(reports) == pytest.approx(0.1, rel=0.05)
+    assert np.mean([each["prevalence"]["fraud"] for each in reports[24:30]]) == pytest.approx(0.1, abs=0.02)
+    assert not alerting(reports).any()
 
 
 def test_the_cycle_does_not_widen_the_tolerance():

@@ -157,7 +157,7 @@ class ShiftRule:
         # As far as drift outweighs sampling, it is the bar that holds false alarms back.
         by_sampling = chance.variance / (scale * scale * records)
         threshold = chance.threshold(records)
-        z += threshold * estimate.drift_variance / (estimate.drift_variance + by_sampling)
+        z += threshold * estimate.usual_drift_variance / (estimate.usual_drift_variance + by_sampling)
         z -= HANDICAPS
         z[0] -= _PERSISTENCE_MARGIN
         margins = (z - np.maximum(skew, 0) * ((threshold**2 - 1) / 6)).max(axis=0) * candidates

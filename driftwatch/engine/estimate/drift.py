@@ -71,13 +71,15 @@ class Estimate(NamedTuple):
     upper: Floats
     alerting: Floats  # the shares as the shift rule reads them: the unmixed mean, if nothing drifts
     drift_variance: Floats  # how far drift may have put them off
+    usual_drift_variance: Floats  # the same, without what only this window shows, which may be chance
     drifting: float  # from 0 to 1: how far drift outweighs sampling
     label_part: float  # of the stream's ordinary swings
 
 
 def under_label_shift(window: WindowEstimate) -> Estimate:
     lower, upper = _interval(window.quantified, [window.debiased], window, window.noise)
-    return Estimate(window.quantified, lower, upper, window.unmixed_mean, np.zeros(len(lower)), 0.0, 1.0)
+    none = np.zeros(len(lower))
+    return Estimate(window.quantified, lower, upper, window.unmixed_mean, none, none, 0.0, 1.0)
 
 
 class _Variances(NamedTuple):
@@ -87,6 +89,7 @@ class _Variances(NamedTuple):
     drift: float
     chance: float
     label_part: float
+    usual_drift: float
 
 
 class DriftFilter:
@@ -114,15 +117,16 @@ class DriftFilter:
 
         # q is more exact than the unmixed mean, so it replaces that as far as the departure is label shift.
         weight = min(1.0, max(0.0, shift.dot(departure) / (departure.dot(departure) + 1e-12)))
-        mean = window.mean_posterior + self._hidden.dot(expected.shares - self._baseline)
+        offset = expected.shares - expected.unmixed  # by which the scores are known to be off at this hour
+        mean = window.mean_posterior + self._hidden.dot(expected.unmixed - self._baseline) + offset
         rest = shift - weight * departure + self._overshoot * (departure - shift)
-        target = window.debiased + self._hidden.dot(expected.shares - expected.unmixed)
+        target = window.debiased + offset
         shares = onto_simplex(mean + weight * (target - mean) + self._hidden_to_classes.dot(rest))
 
         drifting = variances.drift / (variances.drift + 1 / window.records)
         # A sure incident, with no drift to take out, is read as q: the priors would only shrink it.
-        shares += (in_incident**_SURE * (1 - drifting)) * (window.debiased - shares)
-        leaning = shares + (LEAN * in_incident) * (window.debiased - shares)
+        shares += (in_incident**_SURE * (1 - drifting)) * (target - shares)
+        leaning = shares + (LEAN * in_incident) * (target - shares)
         drift_variance = self._variance_to_classes * variances.drift
         reported = window.quantified if self._keeps_quantified else shares
         doubt = window.noise * (1 - drifting * (1 - weight)) + MISS * self._backtest.miss
@@ -132,8 +136,11 @@ class DriftFilter:
         lower, upper = _interval(reported, readings, window, doubt, 1 - drifting)
         # A weak model's unmixed mean magnifies drift, so a little of that is enough to leave it.
         leaving = variances.drift / (variances.drift + self._strength / window.records)
-        alerting = window.unmixed_mean + leaving * (leaning - window.unmixed_mean)
-        return Estimate(reported, lower, upper, alerting, drift_variance, drifting, variances.label_part)
+        alerting = leaning + (1 - leaving) * (window.unmixed_mean + offset - leaning)
+        usual = self._variance_to_classes * variances.usual_drift
+        return Estimate(
+            reported, lower, upper, alerting, drift_variance, usual, drifting, variances.label_part
+        )
 
     def _variances(self, memory: DriftMemory, window: WindowEstimate) -> _Variances:
         backtest = self._backtest
@@ -142,16 +149,16 @@ class DriftFilter:
         shown = _shown_drift(memory, window)
         swing = max(memory.swing, 0) + FIRST_SWING * shown / (1 + memory.ordinary + self._reference_windows)
         drift = min(swing * (1 - max(backtest.label_weight, 0)), MOST_DRIFT * (shown + backtest.drift))
-        label_swing = swing - drift
+        label_swing, usual_drift = swing - drift, drift
         drift += max(0.0, window.unexplained - _SIGNIFICANT * window.unexplained_error)
         chance = FIRST_LEVEL * drift / (1 + memory.ordinary) ** 2 + 1 / window.records
-        return _Variances(label_swing, drift, chance, label_swing / swing if swing else 1.0)
+        return _Variances(label_swing, drift, chance, label_swing / swing if swing else 1.0, usual_drift)
 
     def _label_shift(
         self, memory: DriftMemory, departure: Floats, variances: _Variances, records: int
     ) -> tuple[Floats, float]:
         """The part of the departure that is label shift, and the chance of an incident. It learns, too."""
-        sensitivity, (label_swing, drift, chance, _) = self._axes.sensitivity, variances
+        sensitivity, (label_swing, drift, chance, *_) = self._axes.sensitivity, variances
         total, move = label_swing + drift + chance, departure - memory.level
         incident, memory.incidents = self._incidents.read(move, sensitivity / total, memory.incidents)
         in_incident = min(1.0, sum(memory.incidents.tolist()))
