@@ -23,7 +23,7 @@ _FORMS = {"ts": (False, False), "bcts": (False, True), "nbvs": (True, False), "v
 # perfectly separated reference.
 _PENALTY = 1e-7
 _MAX_STEPS = 200
-_VALUES_IN_CACHE = 50_000
+_FEW_VALUES, _VALUES_IN_CACHE = 5000, 50_000
 _SAFE_LOGIT = 150.0  # odds within this range can be squared and divided by one another
 _LEAST_SINGLE, _SAFE_SINGLE_LOGIT = 1e-36, 40.0  # within the range of a float32
 _NEGLIGIBLE_LOGIT = -20.0  # odds of 2e-9, beside those of the top class
@@ -54,7 +54,7 @@ class Calibration:
     @cached_property
     def _in_double(self) -> _Scaling:
         reach = np.abs(self.scale).max() * -np.log(self.floor) + np.abs(self.bias).max()
-        return self._scaling(np.float64, self.floor, reach > _SAFE_LOGIT)
+        return self._scaling(np.float64, self.floor, bool(reach > _SAFE_LOGIT))
 
     @cached_property
     def _quickest(self) -> _Scaling:
@@ -71,7 +71,7 @@ class Calibration:
         may_overflow = np.abs(self.bias).max() - lowest_top > _SAFE_SINGLE_LOGIT
         return self._scaling(np.float32, max(self.floor, _LEAST_SINGLE), may_overflow)
 
-    def _scaling(self, dtype: type, floor: float, may_overflow: bool) -> _Scaling:
+    def _scaling(self, dtype: type[np.floating], floor: float, may_overflow: bool) -> _Scaling:
         scale = self.scale[:, None] if _FORMS[self.kind][0] else self.scale[0]
         return _Scaling(
             np.array(floor, dtype), np.array(scale, dtype), self.bias[:, None].astype(dtype), may_overflow
@@ -88,7 +88,11 @@ class _Scaling(NamedTuple):
 
     def odds(self, posteriors: Floats) -> Floats:
         logits = posteriors.T.astype(self.floor.dtype, order="C")
-        np.log(np.maximum(logits, self.floor, out=logits), out=logits)
+        if logits.size > _FEW_VALUES:  # twice as fast, but slow to start
+            logits.clip(self.floor, np.inf, out=logits)
+        else:
+            np.maximum(logits, self.floor, out=logits)
+        np.log(logits, out=logits)
         if self.scale.ndim:  # under a single scale, the centre cancels
             logits -= logits.sum(axis=0) / len(logits)
         logits *= self.scale

@@ -11,39 +11,51 @@ from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.blas import one_blas_thread
 
 _EXACT = 1e-6
-_MANY_ROWS, _MANY_CLASSES = 2000, 40
+_MANY_ROWS, _MANY_CLASSES = 1500, 14  # argmax is slow on many short rows
+_VALUES_IN_CACHE = 40_000
+_TOO_FEW_FOR_THREADS = 100_000  # BLAS starts none for so few values
 
 
 def mean_if_sound(scores: Floats) -> Floats | None:
     """NaN, logits and rows that do not sum to 1 all show in the columns' totals."""
-    with one_blas_thread:
-        totals = ones(len(scores)).dot(scores)
-    total = np.add.reduce(totals)
-    is_sound = abs(total - len(scores)) <= _EXACT * len(scores) and totals.item(totals.argmin()) >= 0
+    rows = len(scores)
+    if scores.size < _TOO_FEW_FOR_THREADS:
+        totals = ones(rows).dot(scores)
+    else:
+        with one_blas_thread:
+            totals = ones(rows).dot(scores)
+    total = float(totals.dot(ones(len(totals))))
+    is_sound = abs(total - rows) <= _EXACT * rows and totals.item(totals.argmin()) >= 0
     return totals / total if is_sound else None
 
 
 def count_if_sound(scores: Floats) -> Floats | None:
     """NaN and logits show in the top scores."""
     rows, classes = scores.shape
-    cells = scores.ravel()
-    places = _tops(scores) if rows < _MANY_ROWS or classes > _MANY_CLASSES else _tops_of_many(scores, cells)
-    top = cells.take(places)
-    if len(top) != rows or not 0 < top.item(top.argmin()) <= top.item(top.argmax()) <= 1:
-        return None
-    return np.bincount(places - places // classes * classes, minlength=classes) / rows
+    count = _count_by_row if rows < _MANY_ROWS or classes > _MANY_CLASSES else _count_by_class
+    counts, top = count(scores)
+    return counts / rows if 0 < top.item(top.argmin()) <= top.item(top.argmax()) <= 1 else None
 
 
-def _tops(scores: Floats) -> Ints:
-    """Their places among all the cells."""
-    return scores.argmax(axis=1) + np.arange(0, scores.size, scores.shape[1])
+def _count_by_row(scores: Floats) -> tuple[Ints, Floats]:
+    """How many rows have each class on top, and each row's top score."""
+    classes = scores.argmax(axis=1)
+    counts = np.bincount(classes, minlength=scores.shape[1])
+    classes += np.arange(0, scores.size, scores.shape[1])
+    return counts, scores.take(classes)
 
 
-def _tops_of_many(scores: Floats, cells: Floats) -> Ints:
-    """argmax is slow on short rows, and is needless where a score is over a half."""
-    classes = scores.shape[1]
-    over_half = np.logical_not(cells <= 0.5).nonzero()[0]  # or NaN
-    has_none = np.ones(len(scores), bool)
-    has_none[over_half // classes] = False
-    rest = has_none.nonzero()[0]
-    return np.concatenate([over_half, scores.take(rest, axis=0).argmax(axis=1) + rest * classes])
+def _count_by_class(scores: Floats) -> tuple[Ints, Floats]:
+    """The same, by comparing whole columns in single precision. Rows that tie there are counted by row."""
+    is_top, top = np.empty(scores.shape[::-1], bool), np.empty(len(scores), np.float32)
+    size = 1 + _VALUES_IN_CACHE // scores.shape[1]
+    with np.errstate(over="ignore"):
+        for first in range(0, len(scores), size):
+            rows = slice(first, first + size)
+            columns = scores[rows].T.astype(np.float32, order="C")
+            np.equal(columns, np.maximum.reduce(columns, out=top[rows]), out=is_top[:, rows])
+    counts = np.array(list(map(np.count_nonzero, is_top)))
+    if np.count_nonzero(is_top) > len(scores):
+        tied = (np.add.reduce(is_top.view(np.uint8), dtype=np.uint8) > 1).nonzero()[0]
+        counts += _count_by_row(scores[tied])[0] - np.add.reduce(is_top[:, tied], axis=1)
+    return counts, top

@@ -39,14 +39,11 @@ _PRIOR_IN_WARM_START = 0.01
 _DIAGONAL_STEPS = 5, 0.4
 _FEW_CLASSES, _DIAGONAL_STEPS_OF_FEW = 4, (2, 0.1)  # where a full step costs little more
 _BOLD_STEPS = 8
-_MANY_CLASSES, _STILL_GOOD = (
-    16,
-    0.2,
-)  # there a Hessian is dear, and serves again while it cuts the gap to this
-_LIKELY_ZERO = 1e-5
-# These two are arrays because numpy converts a float anew on each use, which shows in small windows.
+# Among many classes a Hessian is dear, and serves again while it cuts the gap to this part of it.
+_MANY_CLASSES, _STILL_GOOD = 16, 0.2
+# These are arrays because numpy converts a float anew on each use, which shows in small windows.
 _LEAST_KEPT = np.array(0.02)  # of a share, by a step that would take it to zero
-_TINY = np.array(1e-300)
+_LIKELY_ZERO, _TINY, _ONE = np.array(1e-5), np.array(1e-300), np.array(1.0)
 _SAFE_RATIO = 0.35  # a Newton step that leaves every point this much of its density is sure to gain
 _EDGE = 1e-13
 
@@ -158,8 +155,8 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
     shares, last_gap, full_steps = start, np.inf, 0
     opening, worthwhile = _DIAGONAL_STEPS_OF_FEW if len(start) <= _FEW_CLASSES else _DIAGONAL_STEPS
     components, hessian = components_of(values), None
+    mixture = components.mixture(shares)
     while True:
-        mixture = components.mixture(shares)
         slopes = objective.slopes(mixture)
         gradient = components.sums(slopes)
         gap = gradient.item(gradient.argmax()) - 1
@@ -182,32 +179,28 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
                 linear += hessian.dot(shares) - gradient  # which cancel where the Hessian is new
             else:
                 hessian = components.sums_of_products(slopes / mixture)
-            support = (shares > _LIKELY_ZERO) | (gradient > 1)
+            support = (shares > _LIKELY_ZERO) | (gradient > _ONE)
             target, solved = nonnegative_quadratic(hessian, linear, support)
-            target = _damp(
-                objective, components.mixture, shares, mixture, target if solved else shares * growth
-            )
+            target = target if solved else shares * growth
         target /= sum(target.tolist())
-        shares, last_gap = target, gap
+        proposed = components.mixture(target)
+        if full_steps:
+            target, proposed = _damp(objective, shares, mixture, target, proposed)
+        shares, mixture, last_gap = target, proposed, gap
         path.append(shares)
 
 
 def _damp(
-    objective: _Objective,
-    mixture_of: Callable[[Floats], Floats],
-    shares: Floats,
-    mixture: Floats,
-    target: Floats,
-) -> Floats:
-    """Stop short of a target that would take most of the density from some point."""
-    target = target / target.sum()
-    proposed = mixture_of(target)
-    if (proposed / mixture).min() >= _SAFE_RATIO:
-        return target
+    objective: _Objective, shares: Floats, mixture: Floats, target: Floats, proposed: Floats
+) -> tuple[Floats, Floats]:
+    """Stop short of a target that would take most of the density from some point. Also gives the mixture."""
+    ratios = proposed / mixture
+    if ratios.item(ratios.argmin()) >= _SAFE_RATIO:
+        return target, proposed
     before, step = objective.value(mixture), 1 - float(_LEAST_KEPT)
     while step > 1e-3 and objective.value(mixture + step * (proposed - mixture)) < before:
         step /= 2
-    return shares + step * (target - shares)
+    return shares + step * (target - shares), mixture + step * (proposed - mixture)
 
 
 def _newton_on_a_line(components: Floats, start: Floats, stop: Stopping) -> Solution:

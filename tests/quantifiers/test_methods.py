@@ -6,7 +6,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from driftwatch.quantifiers import ACC, CDE, EMQ, PACC, ConvergenceWarning, DyS, KDEyCS, KDEyHD, KDEyML
+from driftwatch.quantifiers import (
+    ACC,
+    CC,
+    CDE,
+    EMQ,
+    PACC,
+    PCC,
+    ConvergenceWarning,
+    DyS,
+    KDEyCS,
+    KDEyHD,
+    KDEyML,
+)
 from tests.quantifiers.samples import (
     CALIBRATIONS,
     CORRECTING,
@@ -194,3 +206,19 @@ def test_cde_options():
     assert CDE(n_jobs=2).fit(*reference).predict(window) == CDE().fit(*reference).predict(window)
     with pytest.warns(ConvergenceWarning):
         CDE(max_iter=1).fit(REFERENCE, LABELS).predict(WINDOW)
+
+
+@pytest.mark.parametrize("rows", [40, 12_000])
+@pytest.mark.parametrize("n_classes", [2, 5, 20])
+def test_counts_and_means_of_an_array_are_exact_at_ties_and_name_a_bad_row(rows, n_classes):
+    rng = np.random.default_rng(0)
+    window = rng.multinomial(4, np.full(n_classes, 1 / n_classes), rows) / 4
+    window[::2] += rng.uniform(0, 1e-12, window[::2].shape)  # which only double precision tells apart
+    counts = np.bincount(window.argmax(axis=1), minlength=n_classes)
+    broken = window.copy()
+    broken[7, -1] = np.nan
+    for method, expected in ((CC, counts / rows), (PCC, window.mean(axis=0))):
+        quantifier = method().fit(np.eye(n_classes), range(n_classes))
+        assert list(quantifier.predict(window).values()) == pytest.approx(expected, abs=1e-9)
+        with pytest.raises(ValueError, match="row 7"):
+            quantifier.predict(broken)
