@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftwatch import Monitor
-from tests.support.fraud import CLASSES, draw, named
+from tests.support.fraud import CLASSES, DAY, draw, named, scores_of
 
 COUNTRIES = ["br", "de", "fr", "us"]
 USUAL = dict.fromkeys(COUNTRIES, 0.01)
@@ -115,3 +115,55 @@ def test_a_shift_says_since_when(quiet, first_window):
     monitor, rng = new_monitor(), np.random.default_rng(1)
     reports = feed(monitor, rng, USUAL, quiet) + feed(monitor, rng, dict.fromkeys(COUNTRIES, 0.04), 20)
     assert latest(reports)[""]["since"] == {"window": 4 * quiet, "start": None, "first_window": first_window}
+
+
+def test_a_segment_that_comes_later_has_the_models_accepted_level():
+    monitor, rng, risen = (
+        new_monitor(own_baselines=False),
+        np.random.default_rng(1),
+        dict.fromkeys(COUNTRIES, 0.05),
+    )
+    feed(monitor, rng, risen, 2, [0.4, 0.3, 0.3, 0])
+    monitor.accept()
+    reports = feed(monitor, rng, risen, 3)
+    assert not alerting(reports)
+    assert latest(reports)["us"]["expected"]["fraud"] == pytest.approx(0.05, abs=0.005)
+
+
+def test_undoing_the_models_leaves_a_segments_own_acceptance():
+    monitor, rng, both = new_monitor(), np.random.default_rng(1), BRAZIL | {"us": 0.1}
+    feed(monitor, rng, BRAZIL, 3)
+    monitor.accept()
+    feed(monitor, rng, both, 3)
+    monitor.accept("us")
+    monitor.accept(undo=True)
+    last = latest(feed(monitor, rng, both, 2))
+    assert alerting(last.values()) == {"", "br"}
+    assert last[""]["expected"]["fraud"] == pytest.approx(0.0325, abs=0.004)
+
+
+def test_the_level_is_the_latest_of_a_shift_that_grew():
+    monitor, rng = new_monitor(), np.random.default_rng(1)
+    for share in (0.05, 0.2):
+        feed(monitor, rng, USUAL | {"br": share}, 5)
+    assert monitor.accept("br")[0]["expected"]["fraud"] == pytest.approx(0.2, abs=0.015)
+
+
+def test_a_level_from_one_small_window_is_not_taken_for_exact():
+    scores, labels = draw(0.01, 40_000, np.random.default_rng(0))
+    monitor, rng = Monitor(scores, named(labels), classes=CLASSES, window=200), np.random.default_rng(1)
+    unlucky = (np.arange(200) < 14).astype(int)  # 7%, where the truth is 10%
+    monitor.update(scores_of(unlucky, rng))
+    monitor.accept()
+    assert not alerting(monitor.update(draw(0.1, 200 * 60, rng)[0]))
+
+
+def test_an_idle_segment_comes_back_with_its_accepted_level():
+    monitor, rng = new_monitor(), np.random.default_rng(1)
+    feed(monitor, rng, BRAZIL, 3)
+    monitor.accept("br")
+    monitor.flush()
+    monitor._engine.advance(2 * DAY, now=0.0)  # only the daemon lets time pass
+    reports = feed(monitor, rng, BRAZIL, 3)
+    assert next(each["window"] for each in reports if each["segment"] == "br") == 0
+    assert not alerting(reports)

@@ -29,6 +29,25 @@ def test_a_segment_that_stands_out_keeps_its_share_and_can_alert():
     assert "fraud" in report["shifted"]
 
 
+def test_a_segment_that_stands_out_does_not_stop_the_others_from_being_shrunk():
+    rng, segments = np.random.default_rng(0), np.tile(np.arange(20), 400)
+    scores, labels = draw(np.where(segments == 0, 0.3, 0.01), 8000, rng)
+    monitor = Monitor(scores, named(labels), classes=CLASSES, segments=segments, window=400)
+    reports = monitor.update(scores, segments=segments)
+    baselines = {each["segment"]: each["baseline"]["fraud"] for each in reports if each["segment"]}
+    assert baselines.pop("0") == pytest.approx(0.3, abs=0.05)
+    assert list(baselines.values()) == pytest.approx([0.01] * 19, abs=0.003)
+
+
+def test_a_baseline_may_leave_out_one_class_and_no_more():
+    scores, labels = np.eye(3)[np.arange(300) % 3], ["a", "b", "c"] * 100
+    monitor = Monitor(scores, labels, classes=["a", "b", "c"], baseline="c=0.1,a=0.3", window=300)
+    assert monitor.update(scores)[0]["baseline"] == pytest.approx({"a": 0.3, "b": 0.6, "c": 0.1})
+    for baseline in ("a=0.3", "a=0.7,b=0.6"):
+        with pytest.raises(ValueError, match="baseline"):
+            Monitor(scores, labels, classes=["a", "b", "c"], baseline=baseline)
+
+
 @pytest.mark.parametrize("version", ["v1", "downsampled"])
 @pytest.mark.parametrize("in_reference", [0.005, 0.2])
 def test_weights_correct_the_probabilities_whatever_the_model_was_trained_on(version, in_reference):

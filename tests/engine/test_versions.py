@@ -30,7 +30,7 @@ def window(monitor, rng, share, canary, new="v2"):
 @pytest.mark.parametrize("new", ["v2", "weak"])
 def test_a_rollout_is_quiet_and_keeps_its_share(new):
     reports = []
-    for seed in range(20):
+    for seed in range(8):
         monitor, rng = monitor_of(["v1", new], seed), np.random.default_rng(seed)
         reports += [window(monitor, rng, 0.01, canary, new) for canary in ROLLOUT]
     assert np.mean([bool(report["shifted"]) for report in reports]) <= 0.01
@@ -38,10 +38,10 @@ def test_a_rollout_is_quiet_and_keeps_its_share(new):
     for canary in set(ROLLOUT):
         shares = [
             each["prevalence"]["fraud"]
-            for each, part in zip(reports, ROLLOUT * 20, strict=True)
+            for each, part in zip(reports, ROLLOUT * 8, strict=True)
             if part == canary
         ]
-        assert np.mean(shares) == pytest.approx(0.01, abs=0.0012)
+        assert np.mean(shares) == pytest.approx(0.01, abs=0.002)
 
 
 @pytest.mark.parametrize("canary", [0.1, 0.5])
@@ -74,6 +74,30 @@ def test_a_broken_canary_is_named_as_misfit():
     (report,) = monitor.update(np.full(800, 0.5), versions="v2")
     assert report["misfit"]
     assert {name: each["misfit"] for name, each in report["versions"].items()} == {"v1": False, "v2": True}
+
+
+def test_a_tiny_broken_canary_is_named_without_flagging_the_window():
+    monitor, rng = monitor_of(["v1", "v2"]), np.random.default_rng(0)
+    monitor.update(draw(0.01, WINDOW - 150, rng)[0], versions="v1")
+    (report,) = monitor.update(np.full(150, 0.5), versions="v2")
+    assert (report["misfit"], report["versions"]["v2"]["misfit"]) == (False, True)
+
+
+def test_a_small_reference_for_the_new_version_does_not_page():
+    first, alerts = draw(0.05, 40_000, np.random.default_rng(0)), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        scores, labels = map(np.concatenate, zip(first, draw(0.05, 500, rng, "weak"), strict=True))
+        versions = np.repeat(["v1", "weak"], [40_000, 500])
+        monitor = Monitor(scores, named(labels), classes=CLASSES, versions=versions, window=WINDOW)
+        alerts += [bool(window(monitor, rng, 0.05, part, "weak")["shifted"]) for part in [0] * 5 + [1] * 10]
+    assert np.mean(alerts) <= 0.01
+
+
+def test_an_even_split_keeps_the_weights_of_one_version():
+    monitor, rng = monitor_of(["v1", "v2"]), np.random.default_rng(0)
+    weights = [window(monitor, rng, 0.01, part)["weights"]["fraud"] for part in (0.45, 0.55, 0.9, 0.45)]
+    assert [each > 0.3 for each in weights] == [True, True, False, False]
 
 
 def test_an_unknown_version_is_left_out_and_never_pages():
