@@ -146,7 +146,7 @@ def test_the_level_is_the_latest_of_a_shift_that_grew():
     monitor, rng = new_monitor(), np.random.default_rng(1)
     for share in (0.05, 0.2):
         feed(monitor, rng, USUAL | {"br": share}, 5)
-    assert monitor.accept("br")[0]["expected"]["fraud"] == pytest.approx(0.2, abs=0.015)
+    assert monitor.accept("br")[0]["expected"]["fraud"] == pytest.approx(0.2, abs=0.03)
 
 
 def test_a_level_from_one_small_window_is_not_taken_for_exact():

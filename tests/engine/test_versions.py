@@ -30,7 +30,7 @@ def window(monitor, rng, share, canary, new="v2"):
 @pytest.mark.parametrize("new", ["v2", "weak"])
 def test_a_rollout_is_quiet_and_keeps_its_share(new):
     reports = []
-    for seed in range(8):
+    for seed in range(20):
         monitor, rng = monitor_of(["v1", new], seed), np.random.default_rng(seed)
         reports += [window(monitor, rng, 0.01, canary, new) for canary in ROLLOUT]
     assert np.mean([bool(report["shifted"]) for report in reports]) <= 0.01
@@ -38,10 +38,10 @@ def test_a_rollout_is_quiet_and_keeps_its_share(new):
     for canary in set(ROLLOUT):
         shares = [
             each["prevalence"]["fraud"]
-            for each, part in zip(reports, ROLLOUT * 8, strict=True)
+            for each, part in zip(reports, ROLLOUT * 20, strict=True)
             if part == canary
         ]
-        assert np.mean(shares) == pytest.approx(0.01, abs=0.002)
+        assert np.mean(shares) == pytest.approx(0.01, abs=0.0012)
 
 
 @pytest.mark.parametrize("canary", [0.1, 0.5])
