@@ -32,9 +32,11 @@ schema: .venv/.dev
 	.venv/bin/python -c 'import json; from driftwatch.config.daemon import Config; \
 		print(json.dumps(Config.model_json_schema(), indent=2))' > config/schema.json
 
-# `speed` needs the servers of .ci/install-servers. DATA=DIR runs them on data of your own.
+# DATA=DIR runs them on data of your own. One that fails does not stop the others.
 benchmarks: .venv/.dev $(DATA)
-	set -e; for each in $(BENCHMARKS); do .venv/bin/python -m benchmarks.$$each --data $(DATA); done
+	failed=; for each in $(BENCHMARKS); do \
+		.venv/bin/python -m benchmarks.$$each --data $(DATA) || failed="$$failed $$each"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed"; false; }
 
 benchmark-data: .tools/benchmark-data
 

@@ -15,7 +15,7 @@ SECTIONS = {"inputs": inputs.main, "files": scale.many_files, "checkpoints": sca
 
 def main() -> None:
     parser = parser_of(__doc__, SECTIONS, monitors=False)
-    parser.add_argument("--only", default="", help="Only the rows whose names have this text.")
+    parser.add_argument("--only", default="", help="Only the rows whose names match this pattern.")
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     for name in options.sections or SECTIONS:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import tempfile
 import time
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -92,6 +94,15 @@ def piped_parquet(folder: Path, over: int) -> Outcome:
         return replay("-", reference(folder), stdin=pipe.stdout)
 
 
+def avro_block(folder: Path, over: int) -> Outcome:
+    kinds = {"p_0": "double", "p_1": "double", "image": "bytes"}
+    schema = {"type": "record", "name": "r", "fields": [{"name": n, "type": t} for n, t in kinds.items()]}
+    record = {"p_0": 0.9, "p_1": 0.1, "image": bytes(MIB - 19 + over)}  # 19 bytes of scores and length
+    with (path := folder / "log.avro").open("wb") as file:
+        fastavro.writer(file, schema, [record] * 128, "deflate", sync_interval=200 * MIB)
+    return replay(path, reference(folder))
+
+
 def classes(folder: Path, over: int) -> Outcome:
     count = limits.CLASSES + over
     return replay(predictions(folder / "log", 2000, count), reference(folder, count, 10 * count))
@@ -151,6 +162,7 @@ CASES = {
     "500,000 records in a post": (records_in_post, 500_000, None, "500,000"),
     "JSON nesting": (nesting, 101, 100, "too_large"),
     "4 GiB of piped Parquet": (piped_parquet, 127, None, "4 GiB"),
+    "An Avro block of 128 MiB": (avro_block, 128, None, "128 MiB"),
     "1,000 classes": (classes, 2000, None, "1,000"),
     "A name of 256 characters": (name, 101, 100, "too_large"),
     "10,000 segments": (segments, 100_000, None, "10000"),
@@ -167,7 +179,7 @@ def main(folder: Path, only: str) -> None:
     print_header("Peak memory, in MB", ["Limit", "At it", "Past it"])
     wrong = {}
     for title, (case, at_limit, past_limit, cause) in CASES.items():
-        if only in title:
+        if re.search(only, title):
             under, over = case(folder, 0), case(folder, 1)
             print_row(title, round(under.megabytes), round(over.megabytes))
             if (under.records, over.records) != (at_limit, past_limit) or cause not in over.message:

@@ -1,5 +1,6 @@
 """The daemon with 20,000 files, with 900,000 records in open windows, and with 10,000 segments."""
 
+import re
 import time
 from itertools import count
 from pathlib import Path
@@ -48,7 +49,7 @@ def many_files(folder: Path, only: str) -> None:
             "Peak MB",
         ],
     )
-    for window in (each for each in ("1000", "1h") if only in each):
+    for window in (each for each in ("1000", "1h") if re.search(only, each)):
         (logs := folder / window).mkdir()
         for number in range(FILES // 2):
             append(logs / f"{number}.jsonl", rows(number))
@@ -85,7 +86,7 @@ def checkpoints(folder: Path, only: str) -> None:
         "10,000 segments": (200_000, 10_000, ["--segment-by", "region", "--max-segments", 10_000]),
     }
     for title, case in cases.items():
-        if only in title:
+        if re.search(only, title):
             (logs := folder / title).mkdir()
             print_row(title, *_after_backlog(logs, reference(folder, 10), *case))
 

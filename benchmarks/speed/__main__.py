@@ -7,6 +7,8 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from benchmarks.pools import names_near
 from benchmarks.sections import parser_of
 from benchmarks.speed import daemon, expected, lakes, release, replay
@@ -46,7 +48,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         race = Race(options.data, pools, Path(folder), options.monitors_python, options.release)
         for name in options.sections or SECTIONS:
-            SECTIONS[name](race)
+            try:
+                SECTIONS[name](race)
+            except pytest.skip.Exception as missing_server:
+                print(f"\nSkipped {name}: {missing_server}")
 
 
 if __name__ == "__main__":
