@@ -16,11 +16,12 @@ from benchmarks.trust.natural import SCORE_COLUMNS
 from benchmarks.trust.real_streams import Outcome, RealStream, Score, load_streams
 from benchmarks.trust.setup import Study
 from driftwatch.engine.alerts import tolerance
-from driftwatch.engine.alerts.shift import Evidence
+from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.batch import Batch
 from driftwatch.engine.estimate import drift, incident
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference import axes
+from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
 
@@ -47,7 +48,7 @@ class Trial:
         for run in (stream, *map(stream.planted, range(100, 100 + plantings))):
             count, classes = len(run.traffic.labels) // run.window, len(run.traffic.classes)
             rows = np.arange(count * run.window).reshape(count, -1)
-            windows = [estimator.read(run.traffic.posteriors[each].T.copy(), None)[0] for each in rows]
+            windows = estimator.read_each([run.traffic.posteriors[each].T for each in rows])
             self._runs.append(
                 (windows, np.eye(classes)[run.traffic.labels[rows]].mean(axis=1), run.incidents)
             )
@@ -59,15 +60,14 @@ class Trial:
     def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
         for windows, actual, incidents in self._runs:
             memory, evidence = drift.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
-            shares, alerts = np.zeros((2, *actual.shape))
-            for at, window in enumerate(windows):
-                estimate = fitted.estimate(memory, window, fitted.steady)
-                fitted.rule.update(evidence, window, estimate, fitted.steady)
-                shares[at] = estimate.shares
-                for k, alert in evidence.alerts.items():
-                    alerts[at, k] = alert.direction
-            mean_score = np.array([window.mean_score for window in windows])
-            yield Outcome(actual, fitted.baseline, mean_score, shares, alerts, incidents)
+            expected = Expectation.stacked([fitted.steady] * len(actual))
+            estimates = fitted.estimate(memory, windows, expected)
+            verdicts = fitted.rule.update(evidence, windows, estimates, expected, fitted.noise)
+            alerts = np.zeros(actual.shape)
+            for at, shifts in enumerate(verdicts.shifts):
+                for k, shift in shifts.items():
+                    alerts[at, k] = np.sign(shift.departure)
+            yield Outcome(actual, fitted.baseline, windows.mean_score, estimates.shares, alerts, incidents)
 
 
 def scores_with(changes: Changes, trials: list[Trial]) -> list[Score]:

@@ -210,14 +210,15 @@ class Engine:
         step = Step()
         if not closed:
             return step
+        by_segment: dict[str, list[ClosedWindow]] = {}
+        for window in closed:
+            by_segment.setdefault(window.segment, []).append(window)
+        streams = {segment: self.streams.to_change(segment) for segment in by_segment}
+        judging = {segment: streams[segment].judge(windows, now) for segment, windows in by_segment.items()}
         with one_blas_thread:
             for window in closed:
-                segment = window.segment
-                stream, records = self.streams.to_change(segment), window.records()
-                if window.is_late:
-                    step.reports.append(stream.describe_late(records, now))
-                    continue
-                judged = stream.judge(records, now)
+                judged = next(judging[window.segment])
                 step.reports.append(judged.report)
-                step.revisions += self.labels.after_window(stream, judged, records)
+                if not window.is_late:
+                    step.revisions += self.labels.after_window(streams[window.segment], judged)
         return step

@@ -11,11 +11,11 @@ from driftwatch.engine.alerts.threshold import Chance
 from driftwatch.engine.alerts.tolerance import Tolerance
 from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import unclaimed_hits
-from driftwatch.engine.estimate.drift import DriftFilter, DriftMemory, Estimate, under_label_shift
+from driftwatch.engine.estimate.drift import DriftFilter, DriftMemory, Estimates, under_label_shift
 from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer
 from driftwatch.engine.estimate.weights import assumed_shares
-from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimate
+from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimates
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.from_reference import cycle_of
 from driftwatch.engine.labels.alert import Watch
@@ -72,13 +72,13 @@ class FittedReference:
     @property
     def too_wild(self) -> Ints:
         """The classes that swing so far in a dated reference that an incident may pass unseen."""
-        return self.rule.tolerance.too_wild(self.baseline, np.zeros(len(self.baseline)))
+        return np.flatnonzero(self.rule.tolerance.too_wild(self.baseline, np.zeros(len(self.baseline))))
 
-    def estimate(self, memory: DriftMemory, window: WindowEstimate, expected: Expectation) -> Estimate:
+    def estimate(self, memory: DriftMemory, windows: WindowEstimates, expected: Expectation) -> Estimates:
         return (
-            under_label_shift(window)
+            under_label_shift(windows)
             if self.assumes_label_shift
-            else self._drift.update(memory, window, expected)
+            else self._drift.update(memory, windows, expected)
         )
 
     def watch(self, tolerance: Floats, expected: Expectation) -> Watch:
@@ -99,7 +99,7 @@ class FittedReference:
         )
         limits = tolerance.limits(self.baseline, *np.zeros((2, len(anchor))))
         chance = Chance(variance, skew, rows, limits.swing, limits.tolerance, settings.false_alarm_rate)
-        return ShiftRule(chance, tolerance, unmixing.within, _alert_on(settings.alert_on, reference.classes))
+        return ShiftRule(chance, tolerance, _alert_on(settings.alert_on, reference.classes))
 
 
 def _fit_quantifier(reference: Reference, settings: Settings) -> tuple[Fitted, Calibration]:

@@ -53,9 +53,9 @@ class LateLabels:
         stream = self._streams.find(segment)
         return stream is not None and window in stream.state.memory.labels.awaiting
 
-    def after_window(self, stream: Stream, judged: Judged, records: Batch) -> list[Revision]:
+    def after_window(self, stream: Stream, judged: Judged) -> list[Revision]:
         """Picks from the window, has it wait for labels, and notes in its report what is wrong with them."""
-        revisions = []
+        revisions, records = [], judged.records
         if self._delayed:
             revisions = self._play_back(self._delayed, stream, judged, records.labels)
         elif judged.scored and (records.ids is not None or self._audit):

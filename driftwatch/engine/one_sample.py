@@ -27,9 +27,9 @@ class SampleIntervals:
 
     def of(self, posteriors: Floats) -> tuple[Floats, Floats]:
         fitted = self._fitted
-        window, _ = fitted.estimator.read(_class_major(posteriors), None)
+        window = fitted.estimator.read_each([_class_major(posteriors)])
         estimate = fitted.estimate(DriftMemory.fresh(len(fitted.baseline)), window, fitted.steady)
-        return estimate.lower, estimate.upper
+        return estimate.lower[0], estimate.upper[0]
 
 
 def _class_major(posteriors: Floats) -> Floats:

@@ -102,6 +102,10 @@ def by_class(classes: list[str], values: Floats) -> Shares:
     return dict(zip(classes, values.tolist(), strict=True))
 
 
+def each_by_class(classes: list[str], rows: Floats) -> list[Shares]:
+    return [dict(zip(classes, row)) for row in rows.tolist()]  # noqa: B905  # strict takes half as long again
+
+
 def without_estimate(report: Report) -> Report:
     """For a window that nothing can be read from: the shares are those expected, and may be anything."""
     expected = report["expected"]

@@ -1,59 +1,38 @@
 """One monitored series of windows, of a whole model or of one segment: a closed window in, its report out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.alerts.change_points import ChangeDetector, ChangeHistories
-from driftwatch.engine.alerts.misfit import MisfitState
-from driftwatch.engine.alerts.shift import Evidence, Verdict
+from driftwatch.engine.alerts.change_points import ChangeDetector
+from driftwatch.engine.alerts.evidence import Evidence
+from driftwatch.engine.alerts.shift import Shift, Verdicts
 from driftwatch.engine.batch import NO_LABEL, Batch
-from driftwatch.engine.estimate.accuracy import implied_accuracy
-from driftwatch.engine.estimate.drift import DriftMemory, Estimate
+from driftwatch.engine.estimate.drift import DriftMemory, Estimates
 from driftwatch.engine.expected.expectations import Expectations
-from driftwatch.engine.expected.expected import Outlook
-from driftwatch.engine.expected.recent import Measured, RecentWindows
-from driftwatch.engine.labels.memory import LabelMemory
-from driftwatch.engine.labels.reading import Headline, ScoredWindow
-from driftwatch.engine.labels.scoring import Scores
+from driftwatch.engine.expected.recent import Measured
+from driftwatch.engine.figures import Figures
+from driftwatch.engine.labels.reading import ScoredWindow
 from driftwatch.engine.labels.vetting import are_complete
+from driftwatch.engine.memory import Latest, Memory, StreamState
 from driftwatch.engine.reference.expectation import Expectation
-from driftwatch.engine.report import ClassEvidence, Report, Shares, by_class, iso_time, without_estimate
+from driftwatch.engine.report import (
+    ClassEvidence,
+    Report,
+    Shares,
+    by_class,
+    iso_time,
+    without_estimate,
+)
+from driftwatch.engine.runs import Run, end_of_run, read_together
 from driftwatch.engine.step import Revision
-from driftwatch.engine.versions import Reading, VersionMemory, Versions
-
-
-class Latest(Struct):
-    report: Any  # not checked against `Report`, whose fields may have changed since this one was stored
-    closed_at: float  # wall clock
-    ended_at: float | None  # event time
-
-
-class Memory(Struct):
-    """What a stream has concluded. It holds only for one reference and one size of window."""
-
-    evidence: Evidence
-    drift: DriftMemory | None = None
-    recent: RecentWindows = field(default_factory=RecentWindows)
-    versions: VersionMemory = field(default_factory=VersionMemory)
-    misfit: MisfitState = field(default_factory=MisfitState)
-    change_points: ChangeHistories = field(default_factory=ChangeHistories)
-    labels: LabelMemory = field(default_factory=LabelMemory)
-    scores: Scores = field(default_factory=Scores)
-    warm_start: Floats | None = None
-    latest: Latest | None = None
-
-
-class StreamState(Struct):
-    number: int  # unique in the model, even after a segment expires and returns
-    memory: Memory
-    windows: int = 0
-    partitions: set[int] = set()  # that fed the latest window
+from driftwatch.engine.versions import Versions
+from driftwatch.engine.windowing.windower import ClosedWindow
 
 
 class ModelFacts(Struct, frozen=True):
@@ -69,8 +48,9 @@ class ModelFacts(Struct, frozen=True):
         return Memory(Evidence.fresh(len(self.classes)))
 
 
-class Judged(NamedTuple):
+class Judged(Struct, gc=False):
     report: Report
+    records: Batch
     scored: ScoredWindow | None = None  # None if it has no estimate for labels to correct
     methods: Sequence[Floats] = ()  # the shares by each of scoring.METHODS
 
@@ -92,140 +72,157 @@ class Stream:
         self.detectors = self._detectors()
         self._baseline = self._named(self.fitted.baseline)
 
-    def judge(self, records: Batch, now: float) -> Judged:
-        memory, outlook = self.state.memory, self.expectations.outlook(self.segment, records)
-        reading = self.versions.read(records, memory.versions, memory.warm_start)
-        if reading.is_blind:
-            report = self._describe(records, reading, outlook, now)
-            memory.latest = Latest(report, now, outlook.span[1] if outlook.span else None)
-            return Judged(report)
-        judged, estimate = self._judge(records, reading, outlook, now)
-        self.expectations.to_change(self.segment).learn(
-            outlook,
-            reading.rows.unmixed,
-            reading.window.unmixed_mean,
-            bool(judged.report["shifted"]),
-            estimate.drifting,
-        )
-        return judged
+    def judge(self, closed: Sequence[ClosedWindow], now: float) -> Iterator[Judged]:
+        """Each window in turn. What labels teach between two of them counts for the later one."""
+        memory = self.state.memory
+        for windows, is_late in read_together(closed):
+            estimates, readings = self.versions.read(
+                windows, deepcopy(memory.versions) if is_late else memory.versions
+            )
+            start = 0
+            while start < len(windows):
+                outlooks = self.expectations.outlooks(
+                    self.segment, windows[start : end_of_run(readings, start)]
+                )
+                rows, start = slice(start, start + len(outlooks)), start + len(outlooks)
+                run = Run(windows[rows], readings[rows], estimates[rows], outlooks)
+                if is_late or run.readings[0].is_blind:
+                    yield self._describe(run, now, is_late=is_late)
+                else:
+                    yield from self._judge_and_learn(run, now)
 
-    def _judge(
-        self, records: Batch, reading: Reading, outlook: Outlook, now: float
-    ) -> tuple[Judged, Estimate]:
-        state, memory, fitted = self.state, self.state.memory, reading.leader
-        window, scored, expected, times = reading.window, reading.rows, outlook.expected, outlook.span
-        estimate, verdict = self._compare(reading, outlook)
-        hits = window.claimed_hits + fitted.unclaimed_hits.dot(estimate.shares)
-        for_labels = ScoredWindow(
-            state.windows,
-            scored.calibrated,
-            fitted.to_baseline,
-            scored.top,
-            Headline(estimate.shares, estimate.lower, estimate.upper, hits),
-            estimate.drifting,
-            expected.shares,
-            fitted.baseline,
-        )
-        (shares, lower, upper, hits), corrected_by = memory.labels.correct(for_labels)
-        methods = (
-            fitted.baseline,
-            window.mean_posterior,
-            window.quantified,
-            window.predicted,
-            shares,
-            window.mean_score,
-        )
-        evidence = self._evidence(expected.shares)
-        if corrected_by:
-            evidence = self._with_label_evidence(evidence, shares, expected, verdict)
-        extent = state.windows, window.records, times[0] if times else None, now
-        memory.recent.add(
-            estimate.alerting + (shares - estimate.shares), window.unmixed_mean, outlook, extent
-        )
-        memory.recent.follow(
-            {self.model.classes.index(name): each["windows"] for name, each in evidence.items()}
-        )
-        report: Report = {
+    def _judge_and_learn(self, run: Run, now: float) -> Iterator[Judged]:
+        expected = self.expectations.to_change(self.segment)
+        each = zip(self._judge(run, now), run.outlooks, run.readings, run.estimates.unmixed_mean, strict=True)
+        for judged, outlook, reading, mean in each:
+            assert judged.scored
+            is_alerting = bool(judged.report["shifted"])
+            expected.learn(outlook, reading.rows.unmixed, mean, is_alerting, judged.scored.drifting)
+            yield judged
+
+    def _judge(self, run: Run, now: float) -> Iterator[Judged]:
+        state, memory, classes = self.state, self.state.memory, self.model.classes
+        fitted = run.readings[0].leader
+        expected = Expectation.stacked([outlook.expected for outlook in run.outlooks])
+        estimates, verdicts = self._compare(run, expected)
+        figures = Figures(fitted, run.estimates, estimates, expected.shares, verdicts.tolerance)
+        for at, records in enumerate(run.records):
+            reading, outlook = run.readings[at], run.outlooks[at]
+            if verdicts.judged[at]:
+                memory.misfit.update(reading.misfit)
+            scored = ScoredWindow(
+                state.windows,
+                reading.rows.calibrated,
+                fitted.to_baseline,
+                reading.rows.top,
+                figures.headline(at),
+                estimates.drifting.item(at),
+                outlook.expected.shares,
+                fitted.baseline,
+            )
+            headline, corrected_by = memory.labels.correct(scored)
+            shares, alerting = headline.shares, estimates.alerting[at]
+            evidence = self._evidence(verdicts.shifts[at], scored.expected)
+            if corrected_by:
+                figures.correct(at, headline)
+                alerting = alerting + (shares - scored.estimate.shares)
+                evidence = self._with_label_evidence(
+                    evidence, shares, outlook.expected, verdicts.tolerance[at]
+                )
+            started, ended = outlook.span or (None, None)
+            extent = state.windows, run.estimates.records.item(at), started, now
+            memory.recent.add(alerting, run.estimates.unmixed_mean[at], outlook, extent)
+            memory.recent.follow({classes.index(name): each["windows"] for name, each in evidence.items()})
+
+            report, methods = (
+                self._report(run, at, figures, verdicts, evidence),
+                figures.by_method(at, shares),
+            )
+            report["actual"] = self._by_own_labels(records.labels, scored, methods)
+            report["corrected_by"] = corrected_by
+            if self.detectors:
+                self.detectors["confidence"].add(reading.rows.confidence)
+            if (partitions := records.partitions) is not None:
+                state.partitions = set(partitions[np.diff(partitions, prepend=-1) != 0].tolist())
+            memory.latest = Latest(report, now, ended)
+            state.windows += 1
+            self.windowed_records += report["records"]
+            self.estimated_records += shares * report["records"]
+            yield Judged(report, records, scored, methods)
+
+    def _report(
+        self, run: Run, at: int, figures: Figures, verdicts: Verdicts, evidence: dict[str, ClassEvidence]
+    ) -> Report:
+        """Without the fields that say what labels came."""
+        memory, outlook, estimated = self.state.memory, run.outlooks[at], figures.estimated[at]
+        times, is_misfit = outlook.span, memory.misfit.is_flagged
+        return {
             "model": self.model.name,
             "segment": self.segment,
-            "window": state.windows,
-            "records": len(records),
+            "window": self.state.windows,
+            "records": len(run.records[at]),
             "start": iso_time(times[0]) if times else None,
             "end": iso_time(times[1]) if times else None,
             "quantifier": self.model.quantifier,
-            "prevalence": self._named(shares),
-            "lower": self._named(np.minimum(np.maximum(lower, 0), shares)),
-            "upper": self._named(np.maximum(np.minimum(upper, 1), shares)),
-            "quantified": self._named(window.quantified),
-            "mean_score": self._named(window.mean_score),
+            "prevalence": estimated.prevalence,
+            "lower": estimated.lower,
+            "upper": estimated.upper,
+            "quantified": figures.quantified[at],
+            "mean_score": figures.mean_score[at],
             "baseline": self._baseline.copy(),
-            "expected": self._named(expected.shares),
+            "expected": figures.expected[at],
             "cycle": outlook.cycle,
             "accepted": outlook.accepted.describe() if outlook.accepted else None,
-            "predicted": self._named(window.predicted),
-            "actual": self._by_own_labels(records.labels, for_labels, methods),
+            "predicted": figures.predicted[at],
+            "actual": None,
             "audited": None,
-            "corrected_by": corrected_by,
+            "corrected_by": None,
             "label_problem": None,
             "shifted": list(evidence),
             "since": memory.recent.onset.describe() if memory.recent.onset else None,
-            "misfit": memory.misfit.is_flagged,
-            "misfit_cause": memory.misfit.cause if memory.misfit.is_flagged else None,
+            "misfit": is_misfit,
+            "misfit_cause": memory.misfit.cause if is_misfit else None,
             "evidence": evidence,
-            "judged": verdict.judged,
+            "judged": verdicts.judged[at],
             "late": False,
-            "tolerance": self._named(verdict.tolerance),
-            "too_wild": [self.model.classes[k] for k in verdict.too_wild],
-            **implied_accuracy(self.model.classes, hits, window.predicted, shares, window.records),
-            "weights": self._named(shares / fitted.assumed_shares),
+            "tolerance": figures.tolerance[at],
+            "too_wild": [self.model.classes[k] for k in verdicts.too_wild[at]],
+            "accuracy": estimated.accuracy,
+            "precision": estimated.precision,
+            "recall": estimated.recall,
+            "weights": estimated.weights,
             "reference": self.model.fingerprint,
-            "versions": reading.versions,
+            "versions": run.readings[at].versions,
             "blind": False,
         }
-        if self.detectors:
-            self.detectors["confidence"].add(scored.confidence)
-        if records.partitions is not None:
-            state.partitions = set(records.partitions[np.diff(records.partitions, prepend=-1) != 0].tolist())
-        memory.warm_start = window.quantified
-        memory.latest = Latest(report, now, times[1] if times else None)
-        state.windows += 1
-        self.windowed_records += len(records)
-        self.estimated_records += shares * len(records)
-        return Judged(report, for_labels, methods), estimate
 
-    def _compare(self, reading: Reading, outlook: Outlook) -> tuple[Estimate, Verdict]:
-        memory, expected, within = self.state.memory, outlook.expected, None
-        if memory.drift is None or reading.has_new_leader:
-            memory.drift = DriftMemory.fresh(len(expected.shares))
-        if reading.has_new_leader:
+    def _compare(self, run: Run, expected: Expectation) -> tuple[Estimates, Verdicts]:
+        memory, first = self.state.memory, run.readings[0]
+        if memory.drift is None or first.has_new_leader:
+            memory.drift = DriftMemory.fresh(len(self.model.classes))
+        if first.has_new_leader:
             memory.labels.unlearn(self.state.windows)
-        estimate = reading.leader.estimate(memory.drift, reading.window, expected)
-        if reading.mix:
-            expected, within = expected.in_doubt_by(reading.mix.doubt), reading.mix.within
-        verdict = self.fitted.rule.update(memory.evidence, reading.window, estimate, expected, within)
-        if verdict.judged:
-            memory.misfit.update(reading.misfit)
-        return estimate, verdict
+        estimates = first.leader.estimate(memory.drift, run.estimates, expected)
+        expected, noise = self.versions.mix(run.readings, expected)
+        return estimates, self.fitted.rule.update(memory.evidence, run.estimates, estimates, expected, noise)
 
-    def describe_late(self, records: Batch, now: float) -> Report:
-        """The report of records that missed their own windows."""
-        memory, outlook = self.state.memory, self.expectations.outlook(self.segment, records)
-        reading = self.versions.read(records, deepcopy(memory.versions), memory.warm_start)
-        return self._describe(records, reading, outlook, now) | {"late": True}
-
-    def _describe(self, records: Batch, reading: Reading, outlook: Outlook, now: float) -> Report:
-        """A report that judges nothing, and changes nothing that is remembered."""
+    def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:
+        """A late or blind window's report. It judges nothing, and teaches nothing."""
+        [records], [reading], [outlook] = run.records, run.readings, run.outlooks
         model = replace(self.model, change_block=None)
         aside = Stream(model, self.segment, self.versions, self.expectations, deepcopy(self.state))
-        report = aside._judge(records, reading, outlook, now)[0].report
-        report |= {"judged": False, "shifted": [], "since": None, "evidence": {}}
+        report = next(aside._judge(run, now)).report
+        report |= {"judged": False, "shifted": [], "since": None, "evidence": {}, "late": is_late}
         report |= {"misfit": False, "misfit_cause": None, "blind": reading.is_blind}
         self.state.windows += 1
         self.windowed_records += len(records)
         if reading.unknown == len(records):
-            return without_estimate(report)
-        self.estimated_records += aside.estimated_records
-        return report
+            report = without_estimate(report)
+        else:
+            self.estimated_records += aside.estimated_records
+        if not is_late:
+            self.state.memory.latest = Latest(report, now, outlook.span[1] if outlook.span else None)
+        return Judged(report, records)
 
     def measure_level(self) -> Measured | None:
         recent = self.state.memory.recent
@@ -305,22 +302,21 @@ class Stream:
         return self.score(scored.window, np.array(methods), counts)
 
     def _with_label_evidence(
-        self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, verdict: Verdict
+        self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, tolerance: Floats
     ) -> dict[str, ClassEvidence]:
-        watch, classes = self.fitted.watch(verdict.tolerance, expected), self.model.classes
+        watch, classes = self.fitted.watch(tolerance, expected), self.model.classes
         if not (found := self.state.memory.labels.shifts(shares, expected.shares, watch)):
             return by_scores
         either = {classes[k]: each for k, each in found.items()} | by_scores
         return {name: either[name] for name in classes if name in either}
 
-    def _evidence(self, expected: Floats) -> dict[str, ClassEvidence]:
-        evidence = self.state.memory.evidence
+    def _evidence(self, shifts: dict[int, Shift], expected: Floats) -> dict[str, ClassEvidence]:
         return {
             self.model.classes[k]: {
-                "share": min(1.0, max(0.0, float(expected[k]) + evidence.level(k))),
-                "windows": alert.windows,
+                "share": min(1.0, max(0.0, expected.item(k) + shift.departure)),
+                "windows": shift.windows,
             }
-            for k, alert in sorted(evidence.alerts.items())
+            for k, shift in shifts.items()
         }
 
     def _named(self, values: Floats) -> Shares:

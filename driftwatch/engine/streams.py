@@ -9,9 +9,10 @@ from driftwatch.engine.batch import WHOLE
 from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.labels.join import STREAM_BITS
+from driftwatch.engine.memory import StreamState
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings
-from driftwatch.engine.stream import ModelFacts, Stream, StreamState
+from driftwatch.engine.stream import ModelFacts, Stream
 from driftwatch.engine.stream_references import StreamReferences
 
 

@@ -4,19 +4,22 @@ Each version's unmixed statistic has the true shares as its mean, so the parts o
 estimate, however differently the versions are calibrated.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.misfit import MisfitState
 from driftwatch.engine.batch import Batch, rows_of_version, stored_version, top_class, version_name
-from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimate, mixed
+from driftwatch.engine.estimate.cuts import Cuts, side_by_side
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimates, mixed
 from driftwatch.engine.fitted import FittedReference
-from driftwatch.engine.report import MisfitCause, VersionReport, by_class
+from driftwatch.engine.reference.expectation import Expectation
+from driftwatch.engine.report import MisfitCause, Shares, VersionReport, each_by_class
 
 OTHER_VERSIONS = "(other)"  # the unknown ones past `limits.VERSIONS`, as when the field is really an id
 _TAKES_THE_LEAD = 2  # times the leader's records, so that an even split has one leader throughout
@@ -26,6 +29,7 @@ _MISFIT_MATTERS = 0.05  # of a window's records, for one version's misfit to be 
 class VersionMemory(Struct):
     leader: str = ""
     misfits: dict[str, MisfitState] = {}
+    warm_starts: dict[str, Floats] = {}
 
 
 class VersionRecords:
@@ -42,33 +46,35 @@ class VersionRecords:
             del self.counts[name]
 
 
-class Mix(NamedTuple):
-    """What a window's versions mean for the shift rule."""
+class Reading(Struct, gc=False):
+    """Of one window."""
 
-    within: Floats  # as in `UnmixingMap`
-    doubt: Floats  # by class: the variance of how far they read the same traffic unlike the first does
-
-
-class Reading(NamedTuple):
-    window: WindowEstimate  # of the records whose version is known, if any is
-    rows: ScoredRecords  # of all records
+    rows: ScoredRecords  # of all its records
     misfit: MisfitCause | None
     leader: FittedReference  # of the version that scores most, which stands for all in reading drift
     has_new_leader: bool = False
-    mix: Mix | None = None
     versions: dict[str, VersionReport] | None = None
     unknown: int = 0  # records
-
-    @property
-    def is_blind(self) -> bool:
-        return 2 * self.unknown > len(self.rows.top)
+    is_blind: bool = False
 
 
 class _Part(NamedTuple):
+    """One version's records in some windows."""
+
     rows: Ints
-    fitted: FittedReference
-    window: WindowEstimate
+    windows: Ints  # those that have any
+    estimates: WindowEstimates
     scored: ScoredRecords
+    causes: list[MisfitCause | None]
+
+
+class _Found(NamedTuple):
+    """Of one version in one window."""
+
+    records: int
+    prevalence: Shares
+    weights: Shares
+    cause: MisfitCause | None
 
 
 class Versions:
@@ -85,100 +91,136 @@ class Versions:
             self._fitted[name] = self._fit(name)
         return self._fitted[name]
 
-    def read(self, records: Batch, memory: VersionMemory, warm_start: Floats | None) -> Reading:
+    def read(self, windows: Sequence[Batch], memory: VersionMemory) -> tuple[WindowEstimates, list[Reading]]:
+        """A window's estimate is of the records whose version is known, if any is."""
+        cuts = Cuts([len(each) for each in windows])
+        scores = side_by_side([each.scores for each in windows])
         if not self._first_name:
-            return self._as_first(records, warm_start)
-        known, unknown = self._split(records)
-        reports: dict[str, VersionReport] = {
-            name: {"records": count, "known": False, "prevalence": None, "misfit": False, "weights": None}
-            for name, count in unknown.items()
+            estimates, scored, causes = self._read_as("", scores, cuts, memory)
+            by_window = zip(cuts.slices, causes, strict=True)
+            return estimates, [Reading(scored.of(rows), cause, self.first) for rows, cause in by_window]
+
+        column = np.concatenate(
+            [np.zeros(len(each), "S8") if each.versions is None else each.versions for each in windows]
+        )
+        rows_of = {name: rows_of_version(column, stored) for name, stored in self._stored.items()}
+        known = sum(np.diff(rows.searchsorted(cuts.edges)) for rows in rows_of.values())
+        if not np.all(known):  # such a window is read as the first version's, to have something to show
+            strays = np.flatnonzero((known == 0).repeat(cuts.sizes))
+            rows_of[self._first_name] = np.union1d(rows_of[self._first_name], strays)
+        parts = {
+            name: self._part(name, rows, scores, cuts, memory) for name, rows in rows_of.items() if len(rows)
         }
-        if not known:
-            return self._as_first(records, warm_start)._replace(versions=reports, unknown=len(records))
-        parts, misfit, left_out = {}, None, sum(unknown.values())
-        for name, rows in known.items():
-            fitted = self[name]
-            scores = records.scores if len(rows) == len(records) else records.scores.take(rows, axis=1)
-            part = parts[name] = _Part(rows, fitted, *fitted.estimator.read(scores, warm_start))
-            reports[name], cause = _describe(part, memory.misfits.setdefault(name, MisfitState()))
-            if cause and len(rows) >= _MISFIT_MATTERS * (len(records) - left_out):
-                misfit = misfit or cause
-        has_new_leader = self._follow_leader(memory, known)
-        window, leader = mixed([part.window for part in parts.values()]), parts[memory.leader].fitted
-        if len(parts) > 1:  # how far a mean posterior follows a shift is each version's own
-            window.mean_posterior = leader.mean_posteriors.dot(window.unmixed_mean)
-        scored = _in_order(list(parts.values()), window, records.scores)
-        mix = self._mix({name: len(rows) / window.records for name, rows in known.items()})
-        return Reading(window, scored, misfit, leader, has_new_leader, mix, reports, left_out)
+        estimates = mixed([(part.windows, part.estimates) for part in parts.values()], len(cuts))
+        scored = _in_order(list(parts.values()), estimates, scores, cuts)
 
-    def _as_first(self, records: Batch, warm_start: Floats | None) -> Reading:
-        window, rows = self.first.estimator.read(records.scores, warm_start)
-        return Reading(window, rows, self.first.misfit.cause(window, rows), self.first)
+        readings = []
+        for at, (rows, found) in enumerate(zip(cuts.slices, self._by_window(parts, known), strict=True)):
+            reading = Reading(scored.of(rows), None, self.first, versions={})
+            if unknown := len(windows[at]) - int(known[at]):
+                reading.versions, reading.unknown = self._unknown(column[rows]), unknown
+                reading.is_blind = 2 * unknown > len(windows[at])
+            if found:
+                self._follow(reading, found, memory)
+            if len(found) > 1:  # how far a mean posterior follows a shift is each version's own
+                estimates.mean_posterior[at] = reading.leader.mean_posteriors.dot(estimates.unmixed_mean[at])
+            readings.append(reading)
+        return estimates, readings
 
-    def _split(self, records: Batch) -> tuple[dict[str, Ints], dict[str, int]]:
-        """The rows of each known version that is there, and the number of each unknown one's."""
-        column = np.zeros(len(records), "S8") if records.versions is None else records.versions
-        known, left = {}, len(records)
-        for name, stored in self._stored.items():
-            if left and len(rows := rows_of_version(column, stored)):
-                known[name], left = rows, left - len(rows)
-        if not left:
-            return known, {}
+    def mix(self, readings: Sequence[Reading], expected: Expectation) -> tuple[Expectation, Floats]:
+        """For the shift rule: what is expected, and the variance of one record's s within its class.
+
+        Each reference has a sampling error of its own, which no number of windows averages out. It adds to
+        the doubt as far as other versions than the first scored the window.
+        """
+        if not self._first_name:
+            return expected, np.matvec(self.first.within, expected.shares)
+        counts = np.array([[_known_records(each, name) for each in readings] for name in self._stored], float)
+        counts[0, ~counts.any(axis=0)] = 1
+        noise, doubt = np.zeros((2, *expected.shares.shape))
+        for name, part in zip(self._stored, (counts / counts.sum(axis=0))[:, :, None], strict=True):
+            if (is_first := name == self._first_name) or part.any():
+                noise += part * np.matvec(self[name].within, expected.shares)
+                doubt += (1 - part if is_first else part) ** 2 * self[name].reading_error
+        return expected.in_doubt_by(doubt), noise
+
+    def _read_as(
+        self, name: str, scores: Floats, cuts: Cuts, memory: VersionMemory
+    ) -> tuple[WindowEstimates, ScoredRecords, list[MisfitCause | None]]:
+        fitted = self[name]
+        estimates, scored = fitted.estimator.read(scores, cuts, memory.warm_starts.get(name))
+        memory.warm_starts[name] = estimates.by_quantifier[-1].copy()
+        return estimates, scored, fitted.misfit.causes(estimates.debiased, scored, cuts)
+
+    def _part(self, name: str, rows: Ints, scores: Floats, cuts: Cuts, memory: VersionMemory) -> _Part:
+        sizes = np.diff(rows.searchsorted(cuts.edges))
+        own, windows = (
+            scores if len(rows) == scores.shape[1] else scores.take(rows, axis=1),
+            sizes.nonzero()[0],
+        )
+        return _Part(rows, windows, *self._read_as(name, own, Cuts(sizes[windows].tolist()), memory))
+
+    def _by_window(self, parts: dict[str, _Part], known: Ints) -> list[dict[str, _Found]]:
+        found: list[dict[str, _Found]] = [{} for _ in known]
+        for name, part in parts.items():
+            fitted, shares = self[name], part.estimates.quantified
+            named = (each_by_class(fitted.classes, each) for each in (shares, shares / fitted.assumed_shares))
+            counts = part.estimates.records[:, 0].astype(int).tolist()
+            for at, *fields in zip(part.windows.tolist(), counts, *named, part.causes, strict=True):
+                if known[at]:
+                    found[at][name] = _Found(*fields)
+        return found
+
+    def _unknown(self, column: NDArray[np.bytes_]) -> dict[str, VersionReport]:
         names, counts = np.unique(column[~np.isin(column, list(self._stored.values()))], return_counts=True)
         largest = np.argsort(-counts, kind="stable")[: limits.VERSIONS].tolist()
         unknown = {version_name(names[at]): int(counts[at]) for at in largest}
-        if rest := left - sum(unknown.values()):
+        if rest := int(counts.sum()) - sum(unknown.values()):
             unknown[OTHER_VERSIONS] = rest
-        return known, unknown
+        return {
+            name: {"records": count, "known": False, "prevalence": None, "misfit": False, "weights": None}
+            for name, count in unknown.items()
+        }
 
-    def _follow_leader(self, memory: VersionMemory, known: dict[str, Ints]) -> bool:
-        """Returns whether one has given way to another."""
-        largest, before = max(known, key=lambda name: len(known[name])), memory.leader
-        if len(known[largest]) > _TAKES_THE_LEAD * len(known.get(before, ())):
+    def _follow(self, reading: Reading, found: dict[str, _Found], memory: VersionMemory) -> None:
+        """Completes the reading with each known version's report and misfit, and with which one leads."""
+        assert reading.versions is not None
+        counts = {name: each.records for name, each in found.items()}
+        for name, (records, prevalence, weights, cause) in found.items():
+            misfit = memory.misfits.setdefault(name, MisfitState())
+            if records >= FEWEST_RECORDS:
+                misfit.update(cause)
+            if cause and records >= _MISFIT_MATTERS * sum(counts.values()):
+                reading.misfit = reading.misfit or cause
+            reading.versions[name] = {
+                "records": records,
+                "known": True,
+                "prevalence": prevalence,
+                "misfit": misfit.is_flagged,
+                "weights": weights,
+            }
+        largest, before = max(counts, key=counts.__getitem__), memory.leader
+        if counts[largest] > _TAKES_THE_LEAD * counts.get(before, 0):
             memory.leader = largest
-        return memory.leader != (before or self._first_name)
-
-    def _mix(self, parts: dict[str, float]) -> Mix | None:
-        """Each reference has a sampling error of its own, which no number of windows averages out."""
-        rest = 1 - parts.get(self._first_name, 0)
-        if not rest:
-            return None
-        within, doubt = (1 - rest) * self.first.within, rest * rest * self.first.reading_error
-        for name, part in parts.items():
-            if name != self._first_name:
-                within += part * self[name].within
-                doubt += part * part * self[name].reading_error
-        return Mix(within, doubt)
+        reading.leader = self[memory.leader]
+        reading.has_new_leader = memory.leader != (before or self._first_name)
 
 
-def _describe(part: _Part, misfit: MisfitState) -> tuple[VersionReport, MisfitCause | None]:
-    fitted, shares = part.fitted, part.window.quantified
-    cause = fitted.misfit.cause(part.window, part.scored)
-    if len(part.rows) >= FEWEST_RECORDS:
-        misfit.update(cause)
-    report: VersionReport = {
-        "records": len(part.rows),
-        "known": True,
-        "prevalence": by_class(fitted.classes, shares),
-        "misfit": misfit.is_flagged,
-        "weights": by_class(fitted.classes, shares / fitted.assumed_shares),
-    }
-    return report, cause
+def _known_records(reading: Reading, name: str) -> int:
+    return reading.versions[name]["records"] if reading.versions and name in reading.versions else 0
 
 
-def _in_order(parts: list[_Part], window: WindowEstimate, scores: Floats) -> ScoredRecords:
-    """A record of an unknown version says nothing, so it gets the window's own means."""
+def _in_order(parts: list[_Part], estimates: WindowEstimates, scores: Floats, cuts: Cuts) -> ScoredRecords:
+    """A record of an unknown version says nothing, so it gets its window's own means."""
     if len(parts[0].rows) == scores.shape[1]:
         return parts[0].scored
-    count, pieces = scores.shape[1], [part.scored for part in parts]
-    places = np.full(count, window.records)
-    places[np.concatenate([part.rows for part in parts])] = np.arange(window.records)
-    if window.records < count:
-        means = pieces[0].calibrated.mean(axis=1, keepdims=True), window.unmixed_mean[:, None]
-        pieces.append(ScoredRecords(np.zeros(1, np.intp), np.zeros(1), *means))
+    pieces, rows = [part.scored for part in parts], np.concatenate([part.rows for part in parts])
+    places = np.arange(len(rows), len(rows) + len(cuts)).repeat(cuts.sizes)
+    places[rows] = np.arange(len(rows))
+    if has_unknown := len(rows) < scores.shape[1]:
+        means = estimates.mean_posterior.T, estimates.unmixed_mean.T
+        pieces.append(ScoredRecords(np.zeros(len(cuts), np.intp), np.zeros(len(cuts)), *means))
     top, confidence, calibrated, unmixed = (
         np.concatenate(field, axis=-1).take(places, axis=-1) for field in zip(*pieces, strict=True)
     )
-    if window.records < count:
-        top, confidence = top_class(scores)
-    return ScoredRecords(top, confidence, calibrated, unmixed)
+    return ScoredRecords(*(top_class(scores) if has_unknown else (top, confidence)), calibrated, unmixed)

@@ -37,7 +37,7 @@ def errors_under_shift(
         try:
             with warnings.catch_warnings(action="ignore"):
                 estimator = FittedReference(fitted, own).estimator
-                misses = [estimator.read(each.scores, None)[0].quantified - each.baseline for each in windows]
+                misses = [estimator.read_each([each.scores]).quantified - each.baseline for each in windows]
             errors[name] = float(np.abs(misses).mean())
         except InputError:
             errors[name] = None

@@ -68,7 +68,7 @@ def compare(
     reports = _replayed(reference, settings, traffic)
     records = np.array([report["records"] for report in reports])
     shares = np.average([list(report["prevalence"].values()) for report in reports], 0, records)
-    best_mix = whole.estimator.read(traffic.scores, None)[0].debiased
+    best_mix = whole.estimator.read_each([traffic.scores]).debiased[0]
     return {
         "records": len(traffic),
         "windows": len(reports),

@@ -20,6 +20,7 @@ from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.calibration import Calibration, fit_calibration
 from driftwatch.quantifiers.fitted import label_shares, warn_unconverged
 from driftwatch.quantifiers.options import EMQOptions
+from driftwatch.quantifiers.small_samples import solve_small_samples
 from driftwatch.quantifiers.solver import (
     MAE,
     Solution,
@@ -52,9 +53,17 @@ class FittedEMQ:
     def estimate(self, posteriors: Floats, start: Floats | None = None) -> Floats:
         return self.solve(self.likelihoods(posteriors), start).shares
 
-    def estimate_calibrated(self, calibrated: Floats, start: Floats | None = None) -> Floats:
-        """As `estimate`, from class-major posteriors (K, n) that are calibrated already."""
-        return self.solve(np.multiply(calibrated, self._inverse_prior, order="C"), start).shares
+    def estimate_each(self, calibrated: Floats, samples: list[slice], start: Floats | None) -> list[Floats]:
+        """As `estimate` on each sample in turn, from class-major posteriors that are calibrated already."""
+        likelihoods = calibrated * self._inverse_prior
+        parts = [likelihoods[:, each] for each in samples]
+        is_usual = self.solver == "newton" and self.stop == Stopping()
+        solved = solve_small_samples(parts, self.prior) if is_usual else {}
+        shares = []
+        for at, part in enumerate(parts):
+            start = solved[at] if at in solved else self.solve(np.ascontiguousarray(part), start).shares
+            shares.append(start)
+        return shares
 
     def likelihoods(self, posteriors: Floats) -> Floats:
         """How likely each record is under each class, (K, n), up to a factor per record."""

@@ -15,9 +15,9 @@ from msgspec import Struct
 from scipy.special import chdtri
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import groups
+from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.engine.estimate.unmixing import onto_simplex
-from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimate
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords
 from driftwatch.engine.report import MisfitCause
 
 # The least size that matters: under what halving or doubling a model's logits gives, and over most of
@@ -68,43 +68,46 @@ class MisfitTest:
         else:
             self._bin_of_step = (ranks * _BINS_OF_A_CLASS // sizes).ravel()
         self._bins = int(self._bin_of_step.max()) + 1
-        by_class = [members for _, members in groups(labels)]
         self._rows = np.bincount(labels)
-        self._profiles = np.column_stack(
-            [self._histogram(rows.top[each], rows.confidence[each]) for each in by_class]
-        )
+        by_class = rows.of(np.argsort(labels, kind="stable"))
+        self._profiles = self._histograms(by_class, Cuts(self._rows.tolist())).T.copy()
         self._confidence = np.bincount(labels, rows.confidence) / self._rows
         windows = windows[:: 1 + len(windows) // _ORDINARY_WINDOWS]
-        ordinary = [self._size_in_reference(rows, each) for each in windows] or [0.0]
+        ordinary = [self._size_in_reference(rows.of(each)) for each in windows] or [0.0]
         self._bar = BEYOND_ORDINARY * float(np.quantile(ordinary, 0.9))
         self._is_ever_constant = any(_is_constant(rows.top[each], rows.confidence[each]) for each in windows)
 
-    def cause(self, window: WindowEstimate, records: ScoredRecords) -> MisfitCause | None:
-        """What is wrong with the window's scores, if anything is."""
-        if window.records < FEWEST_RECORDS:
-            return None
-        seen, shares = self._histogram(records.top, records.confidence), window.debiased
-        size = self._pearson(seen, shares) - self._bins / window.records
-        if size < LARGE or not self._beyond_chance(seen, shares, window.records):
+    def causes(self, shares: Floats, records: ScoredRecords, cuts: Cuts) -> list[MisfitCause | None]:
+        """What is wrong with each window's scores, if anything is. `shares` are the debiased ones."""
+        seen = self._histograms(records, cuts)
+        sizes = self._pearson(seen, shares) - self._bins / cuts.sizes
+        causes: list[MisfitCause | None] = [None] * len(cuts)
+        for at in ((sizes >= LARGE) & (cuts.sizes >= FEWEST_RECORDS)).nonzero()[0].tolist():
+            causes[at] = self._cause_if_large(sizes[at], seen[at], shares[at], records.of(cuts.slices[at]))
+        return causes
+
+    def _cause_if_large(
+        self, size: float, seen: Floats, shares: Floats, records: ScoredRecords
+    ) -> MisfitCause | None:
+        if not self._beyond_chance(seen, shares, len(records.top)):
             return None
         is_constant = _is_constant(records.top, records.confidence)
         if size < self._bar and (self._is_ever_constant or not is_constant):
             return None
         return "constant" if is_constant else self._describe(seen, shares, records.confidence)
 
-    def _size_in_reference(self, rows: ScoredRecords, window: Ints) -> float:
-        seen = self._histogram(rows.top[window], rows.confidence[window])
-        shares = onto_simplex(rows.unmixed[:, window].mean(axis=1))
-        return self._pearson(seen, shares) - self._bins / len(window)
+    def _size_in_reference(self, window: ScoredRecords) -> float:
+        records, shares = len(window.top), onto_simplex(window.unmixed.mean(axis=1))
+        return self._pearson(self._histograms(window, Cuts([records])), shares).item() - self._bins / records
 
-    def _histogram(self, top: Ints, confidence: Floats) -> Floats:
-        bins = self._bin_of_step.take(_steps(confidence) + top * (_STEPS + 1))
-        return np.bincount(bins, minlength=self._bins) / len(top)
+    def _histograms(self, records: ScoredRecords, cuts: Cuts) -> Floats:
+        bins = self._bin_of_step.take(_steps(records.confidence) + records.top * (_STEPS + 1))
+        return cuts.histograms(bins, self._bins)
 
-    def _pearson(self, seen: Floats, shares: Floats) -> float:
-        expected = self._profiles.dot(shares)
+    def _pearson(self, seen: Floats, shares: Floats) -> Floats:
+        expected = np.matvec(self._profiles, shares)
         gaps = seen - expected
-        return float(gaps.dot(gaps / (expected + _SMALL_BIN)))
+        return np.vecdot(gaps, gaps / (expected + _SMALL_BIN))
 
     def _beyond_chance(self, seen: Floats, shares: Floats, records: int) -> bool:
         weights = shares * (1 / records + shares / self._rows)

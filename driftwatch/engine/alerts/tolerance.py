@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 from scipy.special import chdtri
 
-from driftwatch.arrays import Floats, Ints
+from driftwatch.arrays import Bools, Floats
 from driftwatch.engine.reference.backtest import Backtest, beyond_chance
 
 SWINGS = 1.5  # fitted by `python -m benchmarks.trust fit`
@@ -24,11 +24,12 @@ CHANCE_SWING = 0.05  # the most swing that the test of chance allows for: its th
 TOO_WILD = 0.25  # a class whose reading ordinarily ranges further can hide an incident of this size
 _MEMORY = 64  # windows
 _FEWEST, _EVERY = 16, 8  # windows, before the stream's swing is first measured and between measurements
+_MEDIAN_SQUARE = chdtri(1, 0.5)  # of a standard normal
 _EFFICIENCY = 0.27  # of the median of overlapping jumps, against a variance of independent values
 
 
 class SwingMemory(Struct):
-    jumps: Floats  # (2, _MEMORY, classes), a ring: the square of each jump, and its variance by sampling
+    jumps: Floats  # (2, _MEMORY, classes), oldest first: each jump squared, and its variance by sampling
     latest: Floats  # (2, classes): the latest window's departure, and its variance by sampling
     swing: Floats
     windows: int = 0
@@ -37,23 +38,32 @@ class SwingMemory(Struct):
     def fresh(cls, classes: int) -> Self:
         return cls(np.zeros((2, _MEMORY, classes), np.float32), np.zeros((2, classes)), np.zeros(classes))
 
-    def add(self, departure: Floats, noise: Floats) -> None:
-        """Both in log odds."""
-        if self.windows:
-            self.jumps[:, (self.windows - 1) % _MEMORY] = (
-                (departure - self.latest[0]) ** 2,
-                noise + self.latest[1],
-            )
-        if self.windows >= _FEWEST and self.windows % _EVERY == 0:
-            count = min(self.windows, _MEMORY)
-            jump, by_sampling = np.partition(self.jumps[:, :count], count // 2, axis=1)[:, count // 2] / 2
-            self.swing = np.sqrt(beyond_chance(jump / chdtri(1, 0.5), by_sampling, _EFFICIENCY * count))
-        self.latest = np.array([departure, noise])
-        self.windows += 1
+    def add(self, windows: Floats, judged: list[bool]) -> Floats:
+        """`windows` is as `latest`, with the windows as its second axis. Only the `judged` ones count.
+
+        Returns the swing before each window, and after the last.
+        """
+        if not all(judged):
+            return self.add(windows[:, judged], [True] * sum(judged))[np.cumsum([0, *judged])]
+        series = np.concatenate([self.latest[:, None], windows], axis=1)
+        new = (series[0, 1:] - series[0, :-1]) ** 2, series[1, 1:] + series[1, :-1]
+        jumps = np.concatenate([self.jumps, new], axis=1, dtype=np.float32)
+        swings = self.swing[None].repeat(len(judged) + 1, axis=0)
+        for at in range(max(_FEWEST - self.windows, -self.windows % _EVERY), len(judged), _EVERY):
+            count, end = min(self.windows + at, _MEMORY), _MEMORY + at + 1
+            jump, by_sampling = np.sort(jumps[:, end - count : end], axis=1)[:, count // 2] / 2
+            swings[at + 1 :] = np.sqrt(beyond_chance(jump / _MEDIAN_SQUARE, by_sampling, _EFFICIENCY * count))
+        self.jumps, self.latest, self.swing = (
+            jumps[:, -_MEMORY:].copy(),
+            series[:, -1].copy(),
+            swings[-1].copy(),
+        )
+        self.windows += len(judged)
+        return swings
 
 
 class Limits(NamedTuple):
-    """For one window, by class."""
+    """By class, with a row for each window if the expected shares have one."""
 
     tolerance: Floats
     bar: Floats  # what a departure must pass: the tolerance, or more where drift leaves it in doubt
@@ -74,12 +84,12 @@ class Tolerance:
         """`label_swing` is the stream's own."""
         doubt = DOUBTS * np.sqrt(drift_variance)
         if self._given is not None:  # the user has said what is worth an alert
-            return Limits(np.full(len(expected), self._given), self._given + doubt, np.zeros(len(expected)))
+            return Limits(np.full_like(expected, self._given), self._given + doubt, np.zeros_like(expected))
         least = np.minimum(np.maximum(np.minimum(expected, 1 - expected), self._rarest) / 4, 0.05)
         swing = np.maximum(self._label_swing, label_swing) * self.slope(expected)
         tolerance = np.maximum(least, np.minimum(SWINGS * swing, WIDEST))
         return Limits(tolerance, np.maximum(tolerance, least + doubt), np.minimum(swing, CHANCE_SWING) ** 2)
 
-    def too_wild(self, expected: Floats, swing: Floats) -> Ints:
-        """The classes whose reading under label shift ordinarily ranges too far. `swing` is the stream's."""
-        return (np.maximum(self._swing, swing) * self.slope(expected) > TOO_WILD / 2).nonzero()[0]
+    def too_wild(self, expected: Floats, swing: Floats) -> Bools:
+        """Whether a class's reading under label shift ordinarily ranges too far. `swing` is the stream's."""
+        return np.maximum(self._swing, swing) * self.slope(expected) > TOO_WILD / 2

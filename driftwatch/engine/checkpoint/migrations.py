@@ -66,7 +66,7 @@ def _stream_from_format_1(stream: Plain) -> Plain:
         "change_points": {"confidence": old["confidence"], "errors": old["errors"]},
         "labels": labels_from_format_1(old),
         "scores": {"errors": old["scores"], "actual": old["actual"]},
-        "warm_start": old["warm_start"],
+        "versions": {"warm_starts": {"": old["warm_start"]} if old["warm_start"] else {}},
         "latest": latest if old["latest"] else None,
     }
     return {

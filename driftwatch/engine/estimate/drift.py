@@ -16,7 +16,6 @@ Where nothing does, all but the noise of sampling is label shift, and the estima
 The constants are fitted by `python -m benchmarks.trust fit`.
 """
 
-from math import sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,8 +24,10 @@ from msgspec import Struct
 from driftwatch.arrays import Floats
 from driftwatch.engine.estimate.incident import Incidents
 from driftwatch.engine.estimate.interval import score_interval
+from driftwatch.engine.estimate.residual import Unexplained
+from driftwatch.engine.estimate.sliding import sliding
 from driftwatch.engine.estimate.unmixing import onto_simplex
-from driftwatch.engine.estimate.window_estimate import WindowEstimate
+from driftwatch.engine.estimate.window_estimate import WindowEstimates
 from driftwatch.engine.reference.axes import Axes, strength
 from driftwatch.engine.reference.backtest import Backtest
 from driftwatch.engine.reference.expectation import Expectation
@@ -52,7 +53,7 @@ _LEAK = 0.05  # of a window in an incident is learnt, or a stream that turned wi
 class DriftMemory(Struct):
     level: Floats  # by axis
     incidents: Floats  # the chance of each kind, in the latest window
-    residuals: Floats  # (_MEMORY, 3), a ring: size, 1 and lasting error, each over the standard error
+    residuals: Floats  # (3, _MEMORY), oldest first: size, 1 and lasting error, each over the standard error
     swing: float = 0.0  # the variance between ordinary windows, beyond sampling, times λ
     windows: int = 0
     ordinary: float = 0.0  # how many of them were no incident, up to _MEMORY
@@ -60,11 +61,11 @@ class DriftMemory(Struct):
 
     @classmethod
     def fresh(cls, classes: int) -> Self:
-        return cls(np.zeros(classes - 1), np.zeros(classes + 1), np.zeros((_MEMORY, 3)))
+        return cls(np.zeros(classes - 1), np.zeros(classes + 1), np.zeros((3, _MEMORY)))
 
 
-class Estimate(NamedTuple):
-    """A window's shares, without labels. Arrays go by class."""
+class Estimates(NamedTuple):
+    """Windows' shares, without labels. Arrays are (windows, classes), or (windows, 1) for the last two."""
 
     shares: Floats
     lower: Floats
@@ -72,14 +73,14 @@ class Estimate(NamedTuple):
     alerting: Floats  # the shares as the shift rule reads them: the unmixed mean, if nothing drifts
     drift_variance: Floats  # how far drift may have put them off
     usual_drift_variance: Floats  # the same, without what only this window shows, which may be chance
-    drifting: float  # from 0 to 1: how far drift outweighs sampling
-    label_part: float  # of the stream's ordinary swings
+    drifting: Floats  # from 0 to 1: how far drift outweighs sampling
+    label_part: Floats  # of the stream's ordinary swings
 
 
-def under_label_shift(window: WindowEstimate) -> Estimate:
-    lower, upper = _interval(window.quantified, [window.debiased], window, window.noise)
-    none = np.zeros(len(lower))
-    return Estimate(window.quantified, lower, upper, window.unmixed_mean, none, none, 0.0, 1.0)
+def under_label_shift(windows: WindowEstimates) -> Estimates:
+    lower, upper = _interval(windows.quantified, [windows.debiased], windows, windows.noise)
+    none, never = np.zeros_like(lower), np.zeros_like(windows.records)
+    return Estimates(windows.quantified, lower, upper, windows.unmixed_mean, none, none, never, 1 - never)
 
 
 class _Variances(NamedTuple):
@@ -90,6 +91,16 @@ class _Variances(NamedTuple):
     chance: float
     label_part: float
     usual_drift: float
+
+
+class _Split(NamedTuple):
+    """Of each window's departure. All but the first are (windows, 1)."""
+
+    label_shift: Floats  # by axis
+    in_incident: Floats  # the chance
+    drift: Floats  # its variance
+    usual_drift: Floats
+    label_part: Floats
 
 
 class DriftFilter:
@@ -110,95 +121,110 @@ class DriftFilter:
         # Where the reference's scores swing more than its labels, drift is taken back, at most wholly.
         self._overshoot = np.maximum(min(backtest.label_weight, 0), -axes.sensitivity / hidden)
 
-    def update(self, memory: DriftMemory, window: WindowEstimate, expected: Expectation) -> Estimate:
-        variances = self._variances(memory, window)
-        departure = self._axes.from_classes.dot(window.unmixed_mean - expected.unmixed)
-        shift, in_incident = self._label_shift(memory, departure, variances, window.records)
+    def update(self, memory: DriftMemory, windows: WindowEstimates, expected: Expectation) -> Estimates:
+        departure = np.matvec(self._axes.from_classes, windows.unmixed_mean - expected.unmixed)
+        seen = np.arange(memory.windows + 1.0, memory.windows + 1 + len(departure))[:, None]
+        shift, in_incident, drift, usual_drift, label_part = self._split(memory, departure, windows, seen)
 
         # q is more exact than the unmixed mean, so it replaces that as far as the departure is label shift.
-        weight = min(1.0, max(0.0, shift.dot(departure) / (departure.dot(departure) + 1e-12)))
+        along, size = np.vecdot([shift, departure], departure, keepdims=True)
+        weight = np.minimum(np.maximum(along / (size + 1e-12), 0), 1)
         offset = expected.shares - expected.unmixed  # by which the scores are known to be off at this hour
-        mean = window.mean_posterior + self._hidden.dot(expected.unmixed - self._baseline) + offset
+        mean = windows.mean_posterior + np.matvec(self._hidden, expected.unmixed - self._baseline) + offset
         rest = shift - weight * departure + self._overshoot * (departure - shift)
-        target = window.debiased + offset
-        shares = onto_simplex(mean + weight * (target - mean) + self._hidden_to_classes.dot(rest))
+        target = windows.debiased + offset
+        shares = mean + weight * (target - mean) + np.matvec(self._hidden_to_classes, rest)
 
-        drifting = variances.drift / (variances.drift + 1 / window.records)
+        drifting = drift / (drift + 1 / windows.records)
         # A sure incident, with no drift to take out, is read as q: the priors would only shrink it.
-        shares += (in_incident**_SURE * (1 - drifting)) * (target - shares)
+        shares = onto_simplex(shares + (in_incident**_SURE * (1 - drifting)) * (target - shares))
         leaning = shares + (LEAN * in_incident) * (target - shares)
-        drift_variance = self._variance_to_classes * variances.drift
-        reported = window.quantified if self._keeps_quantified else shares
-        doubt = window.noise * (1 - drifting * (1 - weight)) + MISS * self._backtest.miss
+        drift_variance = self._variance_to_classes * drift
+        reported = windows.quantified if self._keeps_quantified else shares
+        doubt = windows.noise * (1 - drifting * (1 - weight)) + MISS * self._backtest.miss
         doubt += DRIFT_ERROR * drift_variance + (UNSEEN * drifting) * (shares - shares * shares)
-        trust = drifting * (1 - 1 / memory.windows**2)  # one window's residual may be chance
-        readings = [window.debiased + trust * (leaning - window.debiased), window.mean_posterior]
-        lower, upper = _interval(reported, readings, window, doubt, 1 - drifting)
+        trust = drifting * (1 - 1 / seen**2)  # one window's residual may be chance
+        readings = [windows.debiased + trust * (leaning - windows.debiased), windows.mean_posterior]
+        lower, upper = _interval(reported, readings, windows, doubt, 1 - drifting)
         # A weak model's unmixed mean magnifies drift, so a little of that is enough to leave it.
-        leaving = variances.drift / (variances.drift + self._strength / window.records)
-        alerting = leaning + (1 - leaving) * (window.unmixed_mean + offset - leaning)
-        usual = self._variance_to_classes * variances.usual_drift
-        return Estimate(
-            reported, lower, upper, alerting, drift_variance, usual, drifting, variances.label_part
-        )
+        leaving = drift / (drift + self._strength / windows.records)
+        alerting = leaning + (1 - leaving) * (windows.unmixed_mean + offset - leaning)
+        usual = self._variance_to_classes * usual_drift
+        return Estimates(reported, lower, upper, alerting, drift_variance, usual, drifting, label_part)
 
-    def _variances(self, memory: DriftMemory, window: WindowEstimate) -> _Variances:
-        backtest = self._backtest
+    def _split(
+        self, memory: DriftMemory, departure: Floats, windows: WindowEstimates, seen: Floats
+    ) -> _Split:
+        """Each window is read by what those before it taught. `seen` counts them, with itself."""
         if not memory.windows:
-            memory.swing = backtest.move or 0.0
-        shown = _shown_drift(memory, window)
+            memory.swing = self._backtest.move or 0.0
+        unexplained = Unexplained(*windows.unexplained.T[:, :, None])
+        own_drift = np.maximum(unexplained.size - _SIGNIFICANT * unexplained.error, 0)
+        given = np.concatenate([windows.records, _shown_drift(memory, unexplained, seen), own_drift], axis=1)
+        vectors, numbers = [], []
+        for each, (records, shown, own) in zip(departure, given.tolist(), strict=True):
+            memory.windows += 1
+            variances = self._variances(memory, records, shown, own)
+            total, move = variances.label_swing + variances.drift + variances.chance, each - memory.level
+            precision = self._axes.sensitivity / total
+            incident, memory.incidents = self._incidents.read(move, precision, memory.incidents)
+            in_incident = min(1.0, sum(memory.incidents.tolist()))
+            swing = total * min(float(move.dot(move * precision)) / len(move), _OUTLIER) - variances.chance
+            gain, rest = self._learn_swing(memory, records, in_incident, swing), move - incident
+            memory.level = memory.level + gain * rest
+            vectors.append((incident, memory.level, rest))
+            numbers.append((*variances, in_incident, (1 - gain) / total))
+
+        incidents, levels, rests = np.array(vectors).swapaxes(0, 1)
+        label_swing, drift, _, label_part, usual_drift, in_incidents, of_rest = np.array(numbers).T.copy()[
+            :, :, None
+        ]
+        slow = SLOW_SHIFT * self._axes.sensitivity + label_swing
+        of_level = slow / (slow + (drift + self._reference_error))
+        shift = incidents + of_level * levels + (of_rest * label_swing) * rests
+        return _Split(shift, in_incidents, drift, usual_drift, label_part)
+
+    def _variances(self, memory: DriftMemory, records: float, shown: float, own: float) -> _Variances:
+        """From the drift that is `shown` over the remembered windows, and that of the window's `own`."""
+        backtest = self._backtest
         swing = max(memory.swing, 0) + FIRST_SWING * shown / (1 + memory.ordinary + self._reference_windows)
         drift = min(swing * (1 - max(backtest.label_weight, 0)), MOST_DRIFT * (shown + backtest.drift))
         label_swing, usual_drift = swing - drift, drift
-        drift += max(0.0, window.unexplained - _SIGNIFICANT * window.unexplained_error)
-        chance = FIRST_LEVEL * drift / (1 + memory.ordinary) ** 2 + 1 / window.records
+        drift += own
+        chance = FIRST_LEVEL * drift / (1 + memory.ordinary) ** 2 + 1 / records
         return _Variances(label_swing, drift, chance, label_swing / swing if swing else 1.0, usual_drift)
 
-    def _label_shift(
-        self, memory: DriftMemory, departure: Floats, variances: _Variances, records: int
-    ) -> tuple[Floats, float]:
-        """The part of the departure that is label shift, and the chance of an incident. It learns, too."""
-        sensitivity, (label_swing, drift, chance, *_) = self._axes.sensitivity, variances
-        total, move = label_swing + drift + chance, departure - memory.level
-        incident, memory.incidents = self._incidents.read(move, sensitivity / total, memory.incidents)
-        in_incident = min(1.0, sum(memory.incidents.tolist()))
-
-        # A window that closed short teaches less, being mostly noise.
+    def _learn_swing(self, memory: DriftMemory, records: float, in_incident: float, swing: float) -> float:
+        """Returns the level's gain. A window that closed short teaches less, being mostly noise."""
         memory.records += (records - memory.records) / min(memory.windows, _MEMORY)
         size = min(1.0, records / memory.records)
         gain = size / (1 + min(memory.ordinary, _LEVEL_MEMORY))
         weight = size * size * (1 - (1 - _LEAK) * in_incident)
         memory.ordinary = min(memory.ordinary + weight, _MEMORY)
-        swing = min(float(move.dot(move * sensitivity)) / len(move), _OUTLIER * total) - chance
         memory.swing += (swing - memory.swing) * weight / (1 + memory.ordinary + self._reference_windows)
-        rest = move - incident
-        memory.level = memory.level + gain * rest
-
-        slow = SLOW_SHIFT * sensitivity + label_swing
-        level = memory.level * slow / (slow + (drift + self._reference_error))
-        return incident + level + ((1 - gain) * label_swing / total) * rest, in_incident
+        return gain
 
 
-def _shown_drift(memory: DriftMemory, window: WindowEstimate) -> float:
-    """The least that the residual can be, over the remembered windows and this one."""
-    precision = 1 / window.unexplained_error
-    memory.residuals[memory.windows % _MEMORY] = (
-        window.unexplained * precision,
-        precision,
-        window.unexplained_lasting_error * precision,
-    )
-    memory.windows += 1
-    size, precision, lasting = memory.residuals.sum(axis=0).tolist()
-    error = sqrt(min(memory.windows, _MEMORY) + lasting * lasting)
-    return float(max(0.0, size - _SIGNIFICANT * error) / precision)
+def _shown_drift(memory: DriftMemory, unexplained: Unexplained, seen: Floats) -> Floats:
+    """The least that the residual can be, over each window and the remembered ones before it."""
+    new = np.array([unexplained.size, np.ones_like(seen), unexplained.lasting_error]) / unexplained.error
+    residuals = np.concatenate([memory.residuals[:, 1:], new[:, :, 0]], axis=1)
+    memory.residuals = residuals[:, -_MEMORY:].copy()
+    size, precision, lasting = sliding(residuals, _MEMORY).sum(axis=2, keepdims=True)
+    error = np.sqrt(np.minimum(seen, _MEMORY) + lasting * lasting)
+    return np.maximum(size - _SIGNIFICANT * error, 0) / precision
 
 
 def _interval(
-    shares: Floats, others: list[Floats], window: WindowEstimate, variance: Floats, bias_part: float = 1.0
+    shares: Floats,
+    others: list[Floats],
+    windows: WindowEstimates,
+    variance: Floats,
+    bias_part: Floats | float = 1.0,
 ) -> tuple[Floats, Floats]:
     """It spans the shares and other readings that may be right, the first of which may be biased."""
-    bias = bias_part * window.bias
+    bias = bias_part * windows.bias
     readings = np.array([shares, others[0] - bias, others[0] + bias, *others[1:]])
-    ends = np.array([readings.min(axis=0), readings.max(axis=0)]).clip(0, 1)
-    lower, upper = score_interval(ends, variance, window.records)
+    ends = np.array([np.maximum(readings.min(axis=0), 0), np.minimum(readings.max(axis=0), 1)])
+    lower, upper = score_interval(ends, variance, windows.records)
     return np.maximum(lower[0], 0), np.minimum(upper[1], 1)

@@ -7,7 +7,7 @@ from driftwatch.arrays import Floats
 Z = 1.96
 
 
-def score_interval(shares: Floats, noise: Floats, records: int) -> tuple[Floats, Floats]:
+def score_interval(shares: Floats, noise: Floats, records: Floats | int) -> tuple[Floats, Floats]:
     """Wilson's interval, with `noise` added to the variance that sampling the records gives.
 
     Unlike estimate ± error, it stays honest for a share of 0 and for a window of three records.

@@ -12,12 +12,15 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import groups
+from driftwatch.engine.estimate.cuts import Cuts
 
 
 class Unexplained(NamedTuple):
-    size: float  # 0 on average under label shift
-    error: float  # its standard error then
-    lasting_error: float  # the part of that which is the reference's, and is the same in every window
+    """Each is (windows, 1)."""
+
+    size: Floats  # 0 on average under label shift
+    error: Floats  # its standard error then
+    lasting_error: Floats  # the part of that which is the reference's, and is the same in every window
 
 
 class Residual:
@@ -36,13 +39,13 @@ class Residual:
         correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
         self._spread = float(np.sqrt(2 * np.mean(correlations**2)))
 
-    def of(self, calibrated: Floats, unmixed_mean: Floats, shares: Floats) -> Unexplained:
-        classes, records = calibrated.shape
-        residual = np.sqrt(calibrated).sum(axis=1) / records - self._profiles.dot(unmixed_mean)
-        shares = shares + 1 / (records + classes)  # a class that reads as absent may have a record
+    def of(self, calibrated: Floats, cuts: Cuts, unmixed_mean: Floats, shares: Floats) -> Unexplained:
+        classes, sampling = len(calibrated), 1 / cuts.records
+        residual = cuts.means(np.sqrt(calibrated)) - np.matvec(self._profiles, unmixed_mean)
+        shares = shares + 1 / (cuts.records + classes)  # a class that reads as absent may have a record
         of_reference = shares / self._rows
-        variances = self._variances.dot(shares * (of_reference + 1 / records))
-        lasting = float(shares.dot(of_reference))
-        unit = lasting + 1 / records
-        excess = float(residual.dot(residual / variances)) / classes - 1
+        variances = np.matvec(self._variances, shares * (of_reference + sampling))
+        lasting = np.vecdot(shares, of_reference, keepdims=True)
+        unit = lasting + sampling
+        excess = np.vecdot(residual, residual / variances, keepdims=True) / classes - 1
         return Unexplained(excess * unit, self._spread * unit, self._spread * lasting)

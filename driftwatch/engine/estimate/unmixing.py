@@ -5,21 +5,21 @@ reference rows of class k. Under label shift, s = M⁻¹ r has mean exactly the 
 for any anchor; one near the truth only makes s less noisy.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.errors import InputError
 
 _CACHED_VALUES = 200_000
 _ROWS_FOR_A_MAP = 20_000  # of each class; more would slow a window down and gain nothing
 
 
-@dataclass(frozen=True, eq=False)
-class UnmixingMap:
-    """The map from calibrated posteriors to s, for one anchor."""
+class UnmixingMap(NamedTuple):
+    """The map from calibrated posteriors to s, for one anchor. Stacked, it has one for each window."""
 
     weights: Floats  # anchor / the reference's shares
     matrix: Floats  # M⁻¹ diag(weights)
@@ -33,15 +33,32 @@ class UnmixingMap:
         """M."""
         return np.linalg.inv(self.matrix / self.weights).astype(float)
 
-    def noise(self, shares: Floats, records: int) -> Floats:
+    def noise(self, shares: Floats, records: Floats | int) -> Floats:
         """The variance of the mean of s around a window's true shares, the reference's own error included."""
-        return self.within.dot(shares) / records + self.reference_error.dot(shares * shares)
+        return np.matvec(self.within, shares) / records + np.matvec(self.reference_error, shares * shares)
 
     def each(self, calibrated: Floats, normalisers: Floats) -> Floats:
         """s for every record: (classes, records)."""
         unmixed = self.matrix.dot(calibrated)
         unmixed *= normalisers
         return unmixed
+
+    def of_windows(self, calibrated: Floats, cuts: Cuts) -> tuple[Floats, Floats, Floats]:
+        """s for every record; and for each window, its mean and that of r."""
+        normalised = _normalised(calibrated, self.weights[:, None])
+        unmixed, moments = np.empty_like(normalised), cuts.means(normalised)
+        for rows in cuts.slices:
+            np.matmul(self.matrix, normalised[:, rows], out=unmixed[:, rows])
+        return unmixed, np.matvec(self.matrix, moments), self.weights * moments
+
+    def means(self, calibrated: Floats, cuts: Cuts) -> Floats:
+        """Of s in each window, by a stacked map."""
+        return np.matvec(self.matrix, cuts.means(_normalised(calibrated, cuts.to_records(self.weights))))
+
+
+def _normalised(calibrated: Floats, weights: Floats) -> Floats:
+    weighted = calibrated * weights
+    return np.multiply(calibrated, 1 / weighted.sum(axis=0), out=weighted)
 
 
 class Unmixer:
@@ -57,14 +74,20 @@ class Unmixer:
         ]
         self._on_grid = lru_cache(max(2, _CACHED_VALUES // len(calibrated) ** 2))(self._map_on_grid)
 
-    def near(self, shares: Floats, records: int) -> UnmixingMap:
-        """A map anchored near these shares, on a grid, since each costs a pass over the reference."""
-        caution = min(0.5, 0.02 + 10 * len(shares) / records)
+    def near(self, shares: Floats, records: Floats) -> UnmixingMap:
+        """Maps anchored near each window's shares, on a grid, since each costs a pass over the reference."""
+        # Under a half, or a share of 0 would be on the very edge between two steps.
+        caution = np.minimum(0.499, 0.02 + 10 * len(self.anchor) / records)
         steps = np.log2(caution + (1 - caution) * shares / self.anchor).astype(np.int8)
-        return self._on_grid(steps.tobytes()) if steps.any() else self.at_baseline
+        if not np.count_nonzero(steps):
+            return self.at_baseline
+        maps = [self._on_grid(each.tobytes()) for each in steps]
+        return UnmixingMap(*map(np.array, zip(*maps, strict=True)))
 
     def _map_on_grid(self, steps: bytes) -> UnmixingMap:
         exponents = np.frombuffer(steps, np.int8)
+        if not exponents.any():
+            return self.at_baseline
         try:
             return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), self._thinned)
         except InputError:
@@ -92,4 +115,4 @@ class Unmixer:
 def onto_simplex(shares: Floats) -> Floats:
     """Shares that sum to 1 but may be negative, made valid."""
     clipped = np.maximum(shares, 0)
-    return clipped / clipped.sum()
+    return clipped / clipped.sum(axis=-1, keepdims=True)

@@ -1,8 +1,8 @@
-"""All that one window says by itself, with no labels and no memory of other windows."""
+"""All that each window says by itself, with no labels and no memory of other windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct, structs
@@ -10,8 +10,9 @@ from msgspec import Struct, structs
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import claimed_hits
+from driftwatch.engine.estimate.cuts import Cuts, side_by_side
 from driftwatch.engine.estimate.residual import Residual
-from driftwatch.engine.estimate.unmixing import Unmixer, UnmixingMap, onto_simplex
+from driftwatch.engine.estimate.unmixing import Unmixer, onto_simplex
 from driftwatch.quantifiers.calibration import Calibration
 from driftwatch.quantifiers.emq import FittedEMQ
 from driftwatch.quantifiers.fitted import Fitted
@@ -27,34 +28,45 @@ class ScoredRecords(NamedTuple):
     calibrated: Floats
     unmixed: Floats
 
+    def of(self, rows: slice | Ints) -> ScoredRecords:
+        top, confidence, calibrated, unmixed = self
+        return ScoredRecords(top[rows], confidence[rows], calibrated[:, rows], unmixed[:, rows])
 
-class WindowEstimate(Struct, gc=False):
-    """Means over the records, so that the parts of a window can be `mixed`. Arrays go by class."""
 
-    records: int
+class WindowEstimates(Struct, gc=False):
+    """Means over the records, so that parts of windows can be `mixed`. Arrays are (windows, classes)."""
+
+    records: Floats  # (windows, 1)
     predicted: Floats  # the share of each top class
     claimed_hits: Floats
     mean_score: Floats  # of the model's own probabilities
     mean_posterior: Floats  # the right answer if the inputs moved and P(class | input) did not
+    by_quantifier: Floats  # as it gave them, and as the next window starts from
     quantified: Floats  # the right answer under label shift
     debiased: Floats  # the same, but free of the bias of a quantifier that the user chose
     bias: Floats  # how far `debiased` may be off through poor calibration
     unmixed_mean: Floats
     unmixed_square: Floats  # the mean of its square
     noise: Floats  # the variance of `debiased` around the window's own true shares
-    unexplained: float  # these three are `Unexplained`
-    unexplained_error: float
-    unexplained_lasting_error: float
+    unexplained: Floats  # (windows, 3): as in `Unexplained`
+
+    def __getitem__(self, windows: slice) -> Self:
+        if windows == slice(0, len(self.records)):
+            return self
+        return type(self)(*[field[windows] for field in structs.astuple(self)])
 
 
-def mixed(parts: Sequence[WindowEstimate]) -> WindowEstimate:
-    """One window from parts of it that were read against different references."""
+def mixed(parts: Sequence[tuple[Ints, WindowEstimates]], count: int) -> WindowEstimates:
+    """So many windows, from parts that were read against different references, each with its windows."""
     if len(parts) == 1:
-        return parts[0]
-    counts, *fields = zip(*map(structs.astuple, parts), strict=True)
-    weights = np.array(counts) / sum(counts)
-    whole = WindowEstimate(sum(counts), *(weights.dot(field) for field in fields))
-    whole.noise = (weights * weights).dot([part.noise for part in parts])
+        return parts[0][1]
+    whole = WindowEstimates(*[np.zeros((count, each.shape[1])) for each in structs.astuple(parts[0][1])])
+    for windows, part in parts:
+        whole.records[windows] += part.records
+    for windows, part in parts:
+        weights = part.records / whole.records[windows]
+        for total, field in zip(structs.astuple(whole)[1:], structs.astuple(part)[1:], strict=True):
+            total[windows] += field * (weights * weights if total is whole.noise else weights)
     return whole
 
 
@@ -69,42 +81,51 @@ class Estimator:
     def is_default(self) -> bool:
         return isinstance(self.quantifier, FittedEMQ) and self.quantifier.calibration is not None
 
-    def read(self, scores: Floats, warm_start: Floats | None) -> tuple[WindowEstimate, ScoredRecords]:
-        records = scores.shape[1]
+    def read_each(self, windows: Sequence[Floats]) -> WindowEstimates:
+        """From each window's scores."""
+        cuts = Cuts([scores.shape[1] for scores in windows])
+        return self.read(side_by_side(windows), cuts, None)[0]
+
+    def read(
+        self, scores: Floats, cuts: Cuts, warm_start: Floats | None
+    ) -> tuple[WindowEstimates, ScoredRecords]:
+        if scores.shape[1] == 1:  # numpy would sum a lone column in another order than one of several
+            windows, rows = self.read(scores.repeat(2, axis=1), Cuts([1, 1]), warm_start)
+            return windows[:1], rows.of(slice(1))
         calibrated = self.calibration.apply(scores.T)
         top, confidence = top_class(scores)
-
         base = self.unmixer.at_baseline
-        normalisers = base.normalisers(calibrated)
-        moments = calibrated.dot(normalisers) / records
-        unmixed, unmixed_mean = base.each(calibrated, normalisers), base.matrix.dot(moments)
+        unmixed, unmixed_mean, mean_posterior = base.of_windows(calibrated, cuts)
 
-        if is_default := self.is_default:
-            assert isinstance(self.quantifier, FittedEMQ)
-            quantified = self.quantifier.estimate_calibrated(calibrated, warm_start)
-        else:
-            quantified = self.quantifier.estimate(scores.T, warm_start)
-        near = self.unmixer.near(quantified if is_default else onto_simplex(unmixed_mean), records)
-        debiased = unbiased = onto_simplex(unmixed_mean if near is base else _unmixed_mean(near, calibrated))
-        if is_default:
+        quantified = by_quantifier = np.array(self._quantify(scores, calibrated, cuts, warm_start))
+        anchors = quantified if self.is_default else onto_simplex(unmixed_mean)
+        near = self.unmixer.near(anchors, cuts.records)
+        debiased = unbiased = onto_simplex(unmixed_mean if near is base else near.means(calibrated, cuts))
+        if self.is_default:
             # The bias step. EMQ has less noise and the unmixed mean less bias; halfway beats both.
             debiased = quantified = (quantified + unbiased) / 2
-        estimate = WindowEstimate(
-            records,
-            np.bincount(top, minlength=len(scores)) / records,
-            claimed_hits(calibrated, top),
-            scores.sum(axis=1) / records,
-            base.weights * moments,
+        windows = WindowEstimates(
+            cuts.records,
+            cuts.histograms(top, len(scores)),
+            claimed_hits(calibrated, top, cuts),
+            cuts.means(scores),
+            mean_posterior,
+            by_quantifier,
             quantified,
             debiased,
             np.abs(debiased - unbiased),
             unmixed_mean,
-            np.vecdot(unmixed, unmixed) / records,
-            near.noise(debiased, records),
-            *self.residual.of(calibrated, unmixed_mean, debiased),
+            cuts.means(unmixed * unmixed),
+            near.noise(debiased, cuts.records),
+            np.concatenate(self.residual.of(calibrated, cuts, unmixed_mean, debiased), axis=1),
         )
-        return estimate, ScoredRecords(top, confidence, calibrated, unmixed)
+        return windows, ScoredRecords(top, confidence, calibrated, unmixed)
 
-
-def _unmixed_mean(unmixing: UnmixingMap, calibrated: Floats) -> Floats:
-    return unmixing.matrix.dot(calibrated.dot(unmixing.normalisers(calibrated))) / calibrated.shape[1]
+    def _quantify(self, scores: Floats, calibrated: Floats, cuts: Cuts, start: Floats | None) -> list[Floats]:
+        if self.is_default:
+            assert isinstance(self.quantifier, FittedEMQ)
+            return self.quantifier.estimate_each(calibrated, cuts.slices, start)
+        return [
+            start := self.quantifier.estimate(np.ascontiguousarray(scores[:, rows]).T, start)
+            for rows in cuts.slices
+        ]

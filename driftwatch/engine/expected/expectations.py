@@ -1,7 +1,8 @@
 """What a model and each of its segments expect. It outlives their evidence, and an idle segment's place."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from copy import copy
 
 import numpy as np
 from msgspec.structs import replace
@@ -41,7 +42,20 @@ class Expectations:
         self._revisions[segment] += 1
         return self.of(segment)
 
-    def outlook(self, segment: str, records: Batch) -> Outlook:
+    def outlooks(self, segment: str, windows: Iterable[Batch]) -> list[Outlook]:
+        """For the first windows, as far as nothing that they teach can change what the next expects."""
+        ahead, outlooks = copy(self.of(segment).state.new_hours), []
+        for records in windows:
+            outlooks.append(outlook := self._outlook(segment, records))
+            if timing := outlook.timing:
+                ahead.count(int(timing.middle // 1), timing.by_hour and timing.by_hour.hours, len(records))
+            if timing and (ahead.first is None or ahead.is_fit_due):
+                break
+            if self._moving_whole and segment == WHOLE:  # those segments may learn meanwhile
+                break
+        return outlooks
+
+    def _outlook(self, segment: str, records: Batch) -> Outlook:
         own, span = self.of(segment), time_range(records.times)
         timing, accepted = self._timing(records.times, span), own.state.accepted
         usual = own.at(own.steady, timing)

@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
+from driftwatch.arrays import Ints
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.hours import Hours
 from driftwatch.engine.expected.terms import FEWEST_DAYS
@@ -40,15 +41,19 @@ class NewHours(Struct):
         """`hour` is that of the window's middle."""
         if self.first is None:
             self.first, self.latest = int(piece.hours[0]), hour
+        self.count(hour, piece.hours if len(piece.table) > 1 else None, records)
+        self.pieces.append(piece)
+        if len(self.pieces) > _MOST_PIECES:
+            self.pieces = [self._nearest(Hours.merged(self.pieces))]
+
+    def count(self, hour: int, hours: Ints | None, records: int) -> None:
+        """What decides when a fit is due. `hours` are those of a window that has several."""
         if hour // DAY > self.latest // DAY:
-            days = min(hour // DAY - self.latest // DAY, len(piece.days))
+            days = min(hour // DAY - self.latest // DAY, 1 if hours is None else len(np.unique(hours // DAY)))
             self.days, self.days_unfitted = self.days + days, self.days_unfitted + days
         if not self.latest - 2 * DAY < hour < self.latest:  # as from a partition that lags
             self.latest = hour
         self.records_unfitted += records
-        self.pieces.append(piece)
-        if len(self.pieces) > _MOST_PIECES:
-            self.pieces = [self._nearest(Hours.merged(self.pieces))]
 
     @property
     def is_fit_due(self) -> bool:

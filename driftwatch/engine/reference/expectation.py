@@ -1,5 +1,6 @@
-"""What one window is compared with."""
+"""What a window is compared with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +18,15 @@ class Expectation:
     @classmethod
     def steady(cls, baseline: Floats) -> Self:
         return cls(baseline, baseline, np.zeros(len(baseline)))
+
+    @classmethod
+    def stacked(cls, of_windows: Sequence[Self]) -> Self:
+        """With a row for each window."""
+        if of_windows.count(first := of_windows[0]) == len(of_windows):
+            rows = np.array([[first.shares], [first.unmixed], [first.variance]])
+            return cls(*rows.repeat(len(of_windows), axis=1))
+        by_field = zip(*[(each.shares, each.unmixed, each.variance) for each in of_windows], strict=True)
+        return cls(*map(np.array, by_field))
 
     def in_doubt_by(self, variance: Floats) -> Self:
         return type(self)(self.shares, self.unmixed, self.variance + variance)

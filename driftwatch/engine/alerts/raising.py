@@ -1,0 +1,97 @@
+"""When a class starts to alert: if, over the last h windows for some horizon h, both hold:
+
+- the mean of the unmixed statistic s is further from what is expected than chance allows (`Chance`);
+- the estimate, which takes drift out, is further from it than the bar (`Tolerance`).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftwatch.arrays import Bools, Floats, Ints
+from driftwatch.engine.alerts.evidence import DEPARTURE, MEMORY, RECORDS, SQUARES, TOTAL
+from driftwatch.engine.alerts.threshold import HANDICAPS, HORIZONS, Chance
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
+
+_SUMS = (np.arange(MEMORY) < HORIZONS[:, None]).astype(float)
+# The reference's own error never averages out, so a test against it alone must pass by this much more.
+_PERSISTENCE_MARGIN = 0.8
+
+
+class Conditions(NamedTuple):
+    """Under which each window is tested. Arrays are (windows, classes)."""
+
+    scale: Floats  # by which s is multiplied in the sums
+    swing: Floats  # the variance between ordinary windows
+    doubt: Floats  # the variance of the expected share
+    drift_part: Floats  # of the variance by drift and by sampling
+    drifting: Floats  # (windows, 1)
+    threshold: Floats  # (windows,)
+
+
+class Passed(NamedTuple):
+    direction: int
+    windows: int
+    margin: float  # standard errors beyond the threshold
+    threshold: float
+
+
+def passed_tests(
+    recent: Floats, quiet: Floats, conditions: Conditions, chance: Chance, up: Bools, down: Bools
+) -> dict[int, dict[int, Passed]]:
+    """By window and class, the best test that passes.
+
+    `recent` and `quiet` are as in `Evidence` after each window, with the windows as their second axis.
+    """
+    sums = _SUMS @ recent
+    counts, _, _, departures, bars = sums
+    sizes, latest = np.abs(departures), departures[:, :1]
+    # Drift does not average out over windows as sampling does, so there the latest must pass by itself.
+    candidates = (sizes > bars) & (sizes[:, :1] > conditions.drifting[:, None] * bars[:, :1])
+    if not np.count_nonzero(candidates):
+        return {}
+    # What is already over is no news: the latest window must lean the same way.
+    candidates &= (counts >= FEWEST_RECORDS) & (departures * latest > 0) & np.where(latest > 0, up, down)
+    tests = candidates.nonzero()
+    margins = _margins(tests, sums, quiet, conditions, chance)
+
+    passed: dict[int, dict[int, Passed]] = {}
+    if len(passing := (margins > 0).nonzero()[0]):
+        best_first = passing[np.argsort(-margins[passing], kind="stable")]
+        window, horizon, k = (axis[best_first] for axis in tests)
+        best = np.unique(window * len(up) + k, return_index=True)[1]
+        window, horizon, k = window[best], horizon[best], k[best]
+        filled = np.count_nonzero(recent[RECORDS, window, :, k] * _SUMS[horizon], axis=1)
+        direction = np.sign(latest[window, 0, k]).astype(int)
+        columns = window, k, direction, filled, margins[best_first[best]], conditions.threshold[window]
+        for at, each, *fields in zip(*[column.tolist() for column in columns], strict=True):
+            passed.setdefault(at, {})[each] = Passed(*fields)
+    return passed
+
+
+def _margins(
+    tests: tuple[Ints, ...], sums: Floats, quiet: Floats, conditions: Conditions, chance: Chance
+) -> Floats:
+    """How far the z of each test, of a window, a horizon and a class, is beyond its threshold."""
+    window, horizon, k = tests
+    own, threshold = sums[:, window, horizon, k], conditions.threshold[window]
+    scale, swing, doubt, drift_part = np.array(conditions[:4])[:, window, k]
+    counts, totals, squares, departures, _ = own
+    side, reference_rows = np.sign(departures), chance.reference_rows[k]
+    # Two comparisons. The reference alone sees a shift that was there from the start; with the
+    # stream's earlier quiet records, the test is no longer limited by the reference's size.
+    earlier = np.zeros((3, 2, len(k)))
+    earlier[:, 1] = (quiet + sums[:DEPARTURE, :, -1])[:, window, k] - own[:DEPARTURE]
+    rows = earlier[RECORDS] + reference_rows
+    pooled = rows + counts
+    pooled_squares = earlier[SQUARES] + squares + reference_rows * chance.variance[k]
+    variance = pooled_squares / pooled - ((earlier[TOTAL] + totals) / pooled) ** 2
+    sampling = np.maximum(variance, 1e-12) * (1 / counts + 1 / rows)
+    ordinary = (swing / HORIZONS[horizon] + doubt) * (scale * scale)
+    z = side * (totals / counts - earlier[TOTAL] / rows) / np.sqrt(sampling + ordinary)
+    z[0] -= _PERSISTENCE_MARGIN
+    # A rare class has a long upper tail, which would otherwise pass for a shift (Cornish-Fisher).
+    skew = side * (chance.skew[k] * scale) * (rows - counts) / np.sqrt(pooled * rows * counts)
+    z -= np.maximum(skew, 0) * ((threshold**2 - 1) / 6)
+    # As far as drift outweighs sampling, it is the bar that holds false alarms back.
+    return z.max(axis=0) - HANDICAPS[horizon, 0] - threshold * (1 - drift_part)

@@ -1,0 +1,41 @@
+"""What is saved of one stream."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from driftwatch.engine.alerts.change_points import ChangeHistories
+from driftwatch.engine.alerts.evidence import Evidence
+from driftwatch.engine.alerts.misfit import MisfitState
+from driftwatch.engine.estimate.drift import DriftMemory
+from driftwatch.engine.expected.recent import RecentWindows
+from driftwatch.engine.labels.memory import LabelMemory
+from driftwatch.engine.labels.scoring import Scores
+from driftwatch.engine.versions import VersionMemory
+
+
+class Latest(Struct):
+    report: Any  # not checked against `Report`, whose fields may have changed since this one was stored
+    closed_at: float  # wall clock
+    ended_at: float | None  # event time
+
+
+class Memory(Struct):
+    """What a stream has concluded. It holds only for one reference and one size of window."""
+
+    evidence: Evidence
+    drift: DriftMemory | None = None
+    recent: RecentWindows = field(default_factory=RecentWindows)
+    versions: VersionMemory = field(default_factory=VersionMemory)
+    misfit: MisfitState = field(default_factory=MisfitState)
+    change_points: ChangeHistories = field(default_factory=ChangeHistories)
+    labels: LabelMemory = field(default_factory=LabelMemory)
+    scores: Scores = field(default_factory=Scores)
+    latest: Latest | None = None
+
+
+class StreamState(Struct):
+    number: int  # unique in the model, even after a segment expires and returns
+    memory: Memory
+    windows: int = 0
+    partitions: set[int] = set()  # that fed the latest window
