@@ -1,6 +1,6 @@
 """Runs ppi-python, in an environment of its own: jobs are pickled on standard input, results on output.
 
-A job is a stream's scores (windows, records, classes), its labels (windows, records), and sample sizes.
+A job is a stream's scores (windows, records, classes), its labels (windows, records), and a sample's size.
 Each window gets a uniform sample, and each class its own power tuning (PPI++).
 """
 
@@ -35,8 +35,5 @@ def _of_stream(scores: np.ndarray, labels: np.ndarray, size: int, rng: np.random
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # a sample with none of a class has no variance
     rng = np.random.default_rng(0)
-    results = [
-        [_of_stream(np.array(scores), np.array(labels), size, rng) for size in sizes]
-        for scores, labels, sizes in pickle.load(sys.stdin.buffer)
-    ]
+    results = [[_of_stream(*job, rng) for job in jobs] for jobs in pickle.load(sys.stdin.buffer)]
     pickle.dump(results, sys.stdout.buffer)

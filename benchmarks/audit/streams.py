@@ -21,7 +21,7 @@ from benchmarks.audit.loop import (
 )
 from benchmarks.tables import geometric_mean, print_header, print_row
 from benchmarks.trust.real_streams import RealStream
-from driftwatch.arrays import Floats
+from driftwatch.arrays import Floats, Ints
 
 
 class Measured(NamedTuple):
@@ -62,7 +62,7 @@ def real_streams(study: Study) -> None:
     results = {trials[0].name: measure(trials) for trials in streams}
     _current_window(results)
     if study.ppi_python:
-        _audited_window(results, [_ask_ppi(study.ppi_python, trials) for trials in streams])
+        _audited_window(results, _ask_ppi(study.ppi_python, streams))
     else:
         print("\nNo --ppi-python, so the audited window is not compared with it.")
     for name, key in (("current", "current_held"), ("audited", "audited_held")):
@@ -113,21 +113,25 @@ def _audited_window(results: dict[str, Measured], peers: list[Peer]) -> None:
     print_target("It is 1.5 times as exact as tuned PPI", f"{gain:.2f}", gain >= 1.5)
 
 
-def _ask_ppi(python: Path, trials: list[RealStream]) -> Peer:
-    """On the windows that were audited. Larger samples go up to most of a window."""
-    window, classes = trials[0].window, len(trials[0].traffic.classes)
-    sizes = [
-        size for size in (LABELS, 2 * LABELS, 4 * LABELS, 8 * LABELS, 16 * LABELS) if size < 0.7 * window
+def _ask_ppi(python: Path, streams: list[list[RealStream]]) -> list[Peer]:
+    jobs, script = list(map(_ppi_jobs, streams)), Path(__file__).with_name("ppi_peer.py")
+    done = subprocess.run([python, script], input=pickle.dumps(jobs), stdout=subprocess.PIPE, check=True)
+    return [
+        Peer(np.array([size for *_, size in own]), *np.array(results).T)
+        for own, results in zip(jobs, pickle.loads(done.stdout), strict=True)
     ]
-    scores = np.concatenate(
-        [each.traffic.posteriors.reshape(-1, window, classes)[:-DELAY] for each in trials]
-    )
-    labels = np.concatenate([each.traffic.labels.reshape(-1, window)[:-DELAY] for each in trials])
-    job, script = pickle.dumps([(scores, labels, sizes)]), Path(__file__).with_name("ppi_peer.py")
-    (results,) = pickle.loads(
-        subprocess.run([python, script], input=job, stdout=subprocess.PIPE, check=True).stdout
-    )
-    return Peer(np.array(sizes), *np.array(results).T)
+
+
+def _ppi_jobs(trials: list[RealStream]) -> list[tuple[Floats, Ints, int]]:
+    """On the windows that were audited. Larger samples, up to most of a window, are of the first trial."""
+    window, classes = trials[0].window, len(trials[0].traffic.classes)
+    scores = [each.traffic.posteriors.reshape(-1, window, classes)[:-DELAY] for each in trials]
+    labels = [each.traffic.labels.reshape(-1, window)[:-DELAY] for each in trials]
+    larger = [size for size in (2 * LABELS, 4 * LABELS, 12 * LABELS) if size < 0.7 * window]
+    return [
+        (np.concatenate(scores), np.concatenate(labels), LABELS),
+        *((scores[0], labels[0], size) for size in larger),
+    ]
 
 
 def budgets(study: Study) -> None:

@@ -31,10 +31,18 @@ def hash_ids(ids: Sequence[Any]) -> Ints:
 
 def id_texts(ids: Sequence[object], hashes: Ints) -> Texts:
     """Each id as JSON, so that a pick's id comes back as the number or the text that it was."""
-    texts = _encoder.encode_lines(ids).splitlines()
-    if max(map(len, texts), default=0) > LONGEST_TEXT:
-        texts = [text if len(text) <= LONGEST_TEXT else NO_TEXT for text in texts]
-    return np.where(hashes == NO_ID, NO_TEXT, np.array(texts, np.bytes_))
+    lines = _encoder.encode_lines(ids)
+    step = lines.find(b"\n") + 1
+    if 0 < step <= LONGEST_TEXT and lines[step - 1 :: step] == b"\n" * len(ids):  # ids of one length
+        texts: Texts = np.ndarray(len(ids), f"S{step - 1}", lines, strides=(step,)).copy()
+    else:
+        each = lines.splitlines()
+        if (longest := max(map(len, each), default=1)) > LONGEST_TEXT:
+            each = [text if len(text) <= LONGEST_TEXT else NO_TEXT for text in each]
+            longest = max(1, *map(len, each))
+        texts = np.array(each, f"S{longest}")
+    texts[hashes == NO_ID] = NO_TEXT
+    return texts
 
 
 def ids_from(texts: Texts) -> list[Any]:

@@ -27,7 +27,7 @@ class LateLabels:
     def __init__(self, streams: Streams, settings: Settings, segmented: bool, delay: int | None) -> None:
         """With a `delay`, the labels are the records' own, and come that many windows late."""
         self._streams, self._audit = streams, settings.audit
-        self.join = LabelJoin(settings.label_retention, segmented, settings.audit)
+        self.join = LabelJoin(settings.label_retention, segmented)
         self._delayed = None if delay is None else DelayedLabels(delay)
 
     @property
@@ -125,10 +125,10 @@ def _pick_by_id(count: int, scored: ScoredWindow, records: Batch, memory: LabelM
 
 def _count(stream: Stream, labels: dict[int, Labels], answers: dict[int, Answers]) -> list[Revision]:
     """Both are by window."""
-    changed = stream.state.memory.labels.count(labels, answers)
-    for number in changed:
-        if new := labels.get(number):
-            stream.note_errors(new.labels, new.top)
+    changed = []
+    for number, new in stream.state.memory.labels.count(labels, answers):
+        stream.note_errors(new.labels, new.top)
+        changed.append(number)
     return _review(stream, changed, are_new=True)
 
 

@@ -105,8 +105,10 @@ def _evidence(
         return (worth * worth * variances).cumsum() / (total * total)
 
     # If nothing has shifted, labels that surprise one way are matched by others that surprise the other
-    # way. Those show the noise of a model that has got worse, and a shift cannot inflate them.
-    sampling = np.maximum(variance_of_mean(claimed), variance_of_mean(2 * opposed))
+    # way. Those show the noise of a model that has got worse, and a shift cannot inflate them. A few windows
+    # may lack them by the very chance that looks like a shift, so the longest horizon's noise counts too.
+    shown = variance_of_mean(2 * opposed)
+    sampling = np.maximum(variance_of_mean(claimed), np.maximum(shown, shown[-1] * total[-1] / total))
     variance = sampling + variance_of_mean(expected * (1 - expected) / records) + 1e-12
     # The surer the model, the rarer and so the more lopsided its surprises.
     lopsided = np.sqrt(np.maximum(1 - 4 * sampling * total, 0))

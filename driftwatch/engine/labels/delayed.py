@@ -24,11 +24,11 @@ class DelayedLabels:
 
 def reveal(window: LabelledWindow, labels: Ints, top: Ints) -> LabelledWindow | None:
     """Give a window its records' own labels: only those of its picks, if it has any."""
+    labels = labels[window.picks.rows] if window.picks else labels
+    given = np.flatnonzero(labels != NO_LABEL)
     if window.picks:
-        labels, top = labels[window.picks.rows], window.picks.top
-        window.answer_picks(slice(None), labels)
-    if np.count_nonzero(missing := labels == NO_LABEL):
-        labels, top = labels[~missing], top[~missing]
-    window.count(Labels(labels, top))
+        window.answer_picks(given, labels[given])
+    else:
+        window.count(Labels(labels[given], top[given]))
     window.expires = window.reading.window + 2 * NEIGHBOURS  # here the clock counts windows, not records
     return window if window.labels else None

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import NO_ID, groups
 from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
-from driftwatch.engine.labels.memory import MOST_AWAITING
-from driftwatch.engine.labels.pending import IdMatcher, Page, PendingById
+from driftwatch.engine.labels.pending import IdMatcher, Page, PendingById, without
 from driftwatch.engine.labels.sketch import DOUBT_BITS
 from driftwatch.engine.labels.window import NOT_DRAWN, Answers, Labels
 
@@ -55,12 +54,13 @@ class _Matching(Struct):
 
 
 class LabelJoin:
-    def __init__(self, retention: int, segmented: bool, audit: int) -> None:
+    def __init__(self, retention: int, segmented: bool) -> None:
         self.retention = retention
         # A record is in two windows that close at different times: the whole's and its segment's.
         self._matchers = [IdMatcher(retention) for _ in range(1 + segmented)] if retention else []
-        # Picks wait apart as well, or an older record of the same id would take their labels.
-        self._picks = PendingById(min(retention, MOST_AWAITING * max(1, audit)))
+        # Picks wait apart, or an older record of the same id would take their labels. And being few, they are
+        # found quickly.
+        self._picks = PendingById(retention)
         self.counts: Counter[str] = Counter(received=0, matched=0, unmatched=0)
         self._matching = _Matching()
 
@@ -96,20 +96,21 @@ class LabelJoin:
         """A closed window's records, and the rows picked among them. Returns any labels that came early."""
         tickets = doubts << _DOUBT_AT
         tickets += top + (stream << _STREAM_AT | window % 2**_WINDOW_BITS << _CLASS_BITS)
-        named = slice(None) if np.count_nonzero(ids) == len(ids) else np.flatnonzero(ids != NO_ID)
-        found, values = self._matchers[of_segment].add_records(ids[named], tickets[named])
-        if not len(found):
-            if picked is not None:
-                self._picks.add(ids[picked], np.arange(window << _HALF, (window << _HALF) + len(picked)))
-            return None
-        rows, answers = np.arange(len(ids))[named][found], {}
+        matcher, answers = self._matchers[of_segment], {}
+        rows, values = matcher.labels.take(ids)
+        done = rows if np.count_nonzero(ids) == len(ids) else np.append(rows, np.flatnonzero(ids == NO_ID))
         if picked is not None:
-            _, places, early = np.intersect1d(picked, rows, assume_unique=True, return_indices=True)
-            waiting = np.delete(np.arange(len(picked)), places)
-            self._picks.add(ids[picked[waiting]], waiting + (window << _HALF))
-            if len(places):
-                values[early] = _classes(values[early])
-                answers = {window: Answers(places, values[early])}
+            waiting = ids[picked], np.arange(window << _HALF, (window << _HALF) + len(picked))
+            if len(rows):
+                _, places, early = np.intersect1d(picked, rows, assume_unique=True, return_indices=True)
+                answers = self._answers(waiting[1][places], _classes(values[early]))
+                waiting, (rows, values) = without(places, *waiting), without(early, rows, values)
+            self._picks.add(*waiting, among=len(ids) - len(done))
+            ids = ids.copy()
+            ids[picked] = NO_ID  # which no label has
+        matcher.records.add(*without(done, ids, tickets))
+        if not len(rows) and not answers:
+            return None
         return Arrivals(list(self._by_window(of_segment, tickets[rows], values)), answers)
 
     def add_labels(
@@ -119,17 +120,14 @@ class LabelJoin:
         self.counts["received"] += len(ids)
         self._matching.misses += 0 if self._matching.has_just_matched else len(ids)
         rows, picks = self._picks.take(ids)
-        answers = {
-            window: Answers(picks[at] % 2**_HALF, labels[rows[at]]) for window, at in groups(picks >> _HALF)
-        }
-        values = labels
+        answers, values = self._answers(picks, labels[rows]), labels
         if chances is not None:
             bits = chances.astype(np.float32)
             bits[rows] = NOT_DRAWN  # a pick has the chance that we gave it, whatever its label says
             values = bits.view(np.int32).astype(np.int64) << _HALF | labels
         matched: list[Matched] = []
         for of_segment, matcher in zip((False, True), self._matchers, strict=False):
-            tickets, found, forgotten = matcher.add_labels(ids, values)
+            tickets, found, forgotten = matcher.add_labels(ids, values, rows[:0] if of_segment else rows)
             self.counts["unmatched"] += 0 if of_segment else forgotten
             matched += self._by_window(of_segment, tickets, found)
         if self.matches_nothing and any(np.isin(each, ids).any() for each in open_ids):
@@ -152,6 +150,12 @@ class LabelJoin:
     def _pending(self) -> dict[str, PendingById]:
         both = [pending for matcher in self._matchers for pending in (matcher.records, matcher.labels)]
         return {str(index): pending for index, pending in enumerate(both)} | {"picks": self._picks}
+
+    def _answers(self, picks: Ints, labels: Ints) -> dict[int, Answers]:
+        if len(picks):
+            self._matching.note_match()
+            self.counts["matched"] += len(picks)
+        return {window: Answers(picks[at] % 2**_HALF, labels[at]) for window, at in groups(picks >> _HALF)}
 
     def _by_window(self, of_segment: bool, tickets: Ints, values: Ints) -> Iterator[Matched]:
         if not len(tickets):

@@ -75,13 +75,15 @@ class LabelMemory(Struct):
         while len(awaiting) > MOST_AWAITING or next(iter(awaiting.values())).expires <= records_so_far:
             del awaiting[next(iter(awaiting))]
 
-    def count(self, labels: dict[int, Labels], answers: dict[int, Answers]) -> list[int]:
-        """Both are by window. Returns the windows that were still waiting."""
-        for number in answers.keys() & self.awaiting.keys():
-            self.awaiting[number].answer_picks(*answers[number])
-        for number in labels.keys() & self.awaiting.keys():
-            self.awaiting[number].count(labels[number])
-        return [number for number in labels | answers if number in self.awaiting]
+    def count(self, labels: dict[int, Labels], answers: dict[int, Answers]) -> Iterator[tuple[int, Labels]]:
+        """Both are by window. Yields those of the windows that were still waiting."""
+        for number, new in answers.items():
+            if (window := self.awaiting.get(number)) and window.picks:
+                yield number, window.answer_picks(*new)
+        for number, others in labels.items():
+            if window := self.awaiting.get(number):
+                window.count(others)
+                yield number, others
 
     def review(
         self, changed: list[int], now: int, classes: list[str], baseline: Floats

@@ -1,6 +1,6 @@
 """Records that wait for their labels, and labels that wait for their records, by id.
 
-Each label is used once, on the oldest record of its id that has none yet.
+Each label is used once, on the oldest entry of its id that has none yet.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from driftwatch.arrays import Ints
 
 _PAGE = 32_768  # entries. A page is the unit that is searched, saved and forgotten.
 _LEVEL = 0.1  # if this share of new labels find their records waiting, labels are not ahead
+_NOTHING = np.empty(0, np.int64)
 
 
 class Page(Struct):
@@ -46,24 +47,31 @@ class PendingById:
         """How many entries it has ever been given."""
         return next(reversed(self.pages.values())).end if self.pages else 0
 
-    def add(self, ids: Ints, values: Ints) -> int:
-        """Returns how many old entries were forgotten to make room."""
-        if not len(ids):
+    def add(self, ids: Ints, values: Ints, among: int = 0) -> int:
+        """Returns how many old entries were forgotten to make room.
+
+        Entries that were chosen from `among` more of them count as that many.
+        """
+        if not (count := among or len(ids)):
             return 0
-        number, page = next(reversed(self.pages.items()), (-1, None))
-        end = len(ids) + self.given
+        pages = self.pages
+        number, page = next(reversed(pages.items()), (-1, None))
+        end, forgotten = count + (page.end if page else 0), 0
         if page is None or page.room <= 0:
-            page = self.pages[number + 1] = Page([], [], end, min(_PAGE, self.retention // 4))
+            page = pages[number + 1] = Page([], [], end, min(_PAGE, self.retention // 4))
         page.ids.append(ids)
         page.values.append(values)
-        page.end, page.room, page.ordered = end, page.room - len(ids), False
+        page.end, page.room, page.ordered = end, page.room - count, False
         page.revision += 1
-        expired = [number for number, page in self.pages.items() if page.end <= end - self.retention]
-        return sum(len(each) for number in expired for each in self.pages.pop(number).ids)
+        while pages and pages[oldest := next(iter(pages))].end <= end - self.retention:
+            forgotten += sum(map(len, pages.pop(oldest).ids))
+        return forgotten
 
     def take(self, ids: Ints) -> tuple[Ints, Ints]:
         """The rows of `ids` that found an entry, and those entries' values."""
-        found = [(np.empty(0, np.int64), np.empty(0, np.int64)), *self._matches(ids)]
+        found = list(self._matches(ids)) if self.pages and len(ids) else []
+        if len(found) < 2:
+            return found[0] if found else (_NOTHING, _NOTHING)
         rows, values = zip(*found, strict=True)
         return np.concatenate(rows), np.concatenate(values)
 
@@ -79,9 +87,9 @@ class PendingById:
             (held,), (values,) = page.ids, page.values
             places = held.searchsorted(wanted) + repeats
             hit = (places < len(held)) & (held.take(places, mode="clip") == wanted)
-            if hit.any():
+            if np.count_nonzero(hit):
                 places = places[hit]
-                page.ids, page.values = [np.delete(held, places)], [np.delete(values, places)]
+                page.ids, page.values = ([each] for each in without(places, held, values))
                 page.revision += 1
                 if len(places) > most:
                     self.reached, most = page.end, len(places)
@@ -104,17 +112,17 @@ class IdMatcher:
         self.records = PendingById(retention)
         self.labels = PendingById(retention)
 
-    def add_records(self, ids: Ints, tickets: Ints) -> tuple[Ints, Ints]:
-        """The rows whose labels had already come, and those labels."""
-        rows, labels = self.labels.take(ids)
-        self.records.add(*_without(rows, ids, tickets))
-        return rows, labels
+    def add_labels(self, ids: Ints, labels: Ints, of_picks: Ints) -> tuple[Ints, Ints, int]:
+        """The tickets that these labels meet, their labels, and how many older labels never met one.
 
-    def add_labels(self, ids: Ints, labels: Ints) -> tuple[Ints, Ints, int]:
-        """The tickets that these labels meet, their labels, and how many older labels never met one."""
-        rows, tickets = self.records.take(ids)
-        forgotten = self.labels.add(*_without(rows, ids, labels))
-        if len(rows) > _LEVEL * len(ids):
+        The rows `of_picks` have found their records already.
+        """
+        given, rows, tickets, forgotten = len(ids), _NOTHING, _NOTHING, 0
+        if len(of_picks) < given:
+            ids, labels = without(of_picks, ids, labels)
+            rows, tickets = self.records.take(ids)
+            forgotten = self.labels.add(*without(rows, ids, labels))
+        if len(rows) + len(of_picks) > _LEVEL * given:
             self.labels.reached = self.labels.given
         return tickets, labels[rows], forgotten
 
@@ -124,5 +132,9 @@ class IdMatcher:
         return min(len(self.labels), self.labels.given - self.labels.reached)
 
 
-def _without(rows: Ints, ids: Ints, values: Ints) -> tuple[Ints, Ints]:
-    return (np.delete(ids, rows), np.delete(values, rows)) if len(rows) else (ids, values)
+def without(rows: Ints, ids: Ints, values: Ints) -> tuple[Ints, Ints]:
+    if not len(rows):
+        return ids, values
+    is_kept = np.ones(len(ids), bool)
+    is_kept[rows] = False
+    return ids[is_kept], values[is_kept]

@@ -40,7 +40,7 @@ class Picks(Struct, gc=False):
     id_texts: Texts | None = None
     times: Floats | None = None
 
-    def answer(self, places: Ints | slice, labels: Ints) -> None:
+    def answer(self, places: Ints, labels: Ints) -> None:
         self.labels[places] = labels
         is_missing, self.unanswered = self.labels == NO_LABEL, 0.0
         if np.count_nonzero(is_missing):

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import Struct
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.labels.observation import Sample
 from driftwatch.engine.labels.picking import Picks
 from driftwatch.engine.labels.reading import HITS, SHARES, Reading, ScoredWindow
@@ -84,10 +83,12 @@ class LabelledWindow(Struct, gc=False):
         if new.chances is not None and new.doubts is not None and (drawn := new.chances != NOT_DRAWN).any():
             self._add_to_sample(new.labels[drawn], new.top[drawn], new.doubts[drawn], new.chances[drawn])
 
-    def answer_picks(self, places: Ints | slice, labels: Ints) -> None:
-        if self.picks is not None:
-            self.picks.answer(places, labels)
-            self.drawn += int(np.count_nonzero(labels != NO_LABEL))
+    def answer_picks(self, places: Ints, labels: Ints) -> Labels:
+        assert self.picks
+        self.picks.answer(places, labels)
+        self.drawn += len(labels)
+        self.count(new := Labels(labels, self.picks.top[places]))
+        return new
 
     def _add_to_sample(self, labels: Ints, top: Ints, doubts: Ints, chances: Floats) -> None:
         self.drawn += len(labels)

@@ -1,0 +1,161 @@
+"""What labels may and may not do to an estimate and its interval."""
+
+import numpy as np
+import pytest
+
+from driftwatch import Monitor
+from tests.support.labelling import (
+    REFERENCE,
+    changed,
+    everything,
+    nothing,
+    run,
+    shares_of,
+    true_shares,
+    windows,
+)
+from tests.support.model import STORM, USUAL, draw
+
+EVEN = [0.5, 0.5]
+EVEN_REFERENCE = draw(EVEN, 5000)
+
+
+def changed_by(traffic, parts, into=2):
+    return [changed([window], part, into)[0] for window, part in zip(traffic, parts, strict=True)]
+
+
+def held(reports, traffic, k):
+    truth = true_shares(traffic, k)
+    return np.mean((shares_of(reports, k, "lower") <= truth) & (truth <= shares_of(reports, k, "upper")))
+
+
+def widths(reports, k):
+    return shares_of(reports, k, "upper") - shares_of(reports, k, "lower")
+
+
+def errors(reports, traffic, k):
+    return np.abs(shares_of(reports, k) - true_shares(traffic, k))
+
+
+def audited(reports):
+    return [report["audited"] for report in reports if report["audited"]]
+
+
+WANDERING = changed_by(windows(USUAL, 70), 0.2 - 0.2 * np.cos(np.arange(70) / 7))
+
+
+def test_both_intervals_hold_while_the_scores_change_their_meaning_and_are_not_needlessly_wide():
+    reports = run(Monitor(*REFERENCE, audit=30), WANDERING)
+    for each, traffic in ((reports[12:], WANDERING[12:]), (audited(reports)[12:], WANDERING[12:-3])):
+        assert held(each, traffic, 2) > 0.85
+        assert widths(each, 2).mean() < 8 * errors(each, traffic, 2).mean()
+
+
+def test_the_interval_allows_for_a_windows_own_chance_however_many_labels_came_before():
+    traffic = windows(USUAL, 60, size=200)
+    reports = run(Monitor(*REFERENCE, window=200), traffic, everything)
+    assert held(reports[10:], traffic[10:], 2) > 0.9
+
+
+def test_the_interval_widens_as_labels_grow_old_but_not_for_ever():
+    reports = run(Monitor(*REFERENCE), WANDERING, lambda ids, *_: [(ids, 0, {})] if ids[0] < 30_000 else [])
+    fresh, old, ancient = widths(reports, 2)[[30, 40, 69]]
+    assert 2 * fresh < old < ancient < 1.3 * old
+
+
+def test_the_audited_interval_allows_for_a_model_that_is_surer_than_it_is_right():
+    rng, sure = np.random.default_rng(0), {"separation": 4}
+    traffic = [
+        (scores, np.where(rng.random(1000) < 0.25, 1 - labels, labels))
+        for scores, labels in windows(EVEN, 70, **sure)
+    ]
+    reports = run(Monitor(*draw(EVEN, 5000, **sure), audit=30), traffic)
+    assert held(audited(reports), traffic[:-3], 1) > 0.85
+    assert not any(report["shifted"] for report in reports)
+
+
+def test_the_intervals_allow_for_the_labels_that_are_missing():
+    traffic = changed(windows(EVEN, 20), 0.4, into=1)
+
+    def team(ids, truth, _):
+        return [(np.delete(ids, np.flatnonzero(truth[ids] == 0)[:90]), 1, {})]
+
+    reports = run(Monitor(*EVEN_REFERENCE), traffic, team)
+    assert errors(reports[8:], traffic[8:], 1).max() < 0.15  # 0.4 without them
+    assert held(reports[8:], traffic[8:], 1) == 1
+    assert held(audited(reports[1:]), traffic[1:-1], 1) == 1
+    assert not any(report["actual"] for report in reports)
+
+
+def test_an_audited_share_is_never_less_than_the_labels_that_were_counted():
+    monitor = Monitor(*REFERENCE, window=40, audit=30)
+    traffic = windows(USUAL, 30, size=40) + changed(windows(USUAL, 1, size=40), 1)
+    reports = run(monitor, traffic, lambda ids, truth, picked: [(picked, 0, {})])
+    assert reports[-1]["audited"]["lower"]["2"] >= 0.75
+    assert reports[-1]["audited"]["upper"]["0"] <= 0.25
+
+
+def test_a_quiet_spell_does_not_blunt_a_small_shift():
+    weak = {"separation": 1}
+    traffic = windows(EVEN, 40, exact=True, **weak) + windows([0.46, 0.54], 20, exact=True, seed=99, **weak)
+
+    def team(ids, *_):
+        return [(ids, 1, {})] if ids[0] < 40_000 else []
+
+    reports, alone = (run(Monitor(*draw(EVEN, 20_000, **weak)), traffic, each) for each in (team, nothing))
+    assert shares_of(reports[40:], 1).mean() == pytest.approx(shares_of(alone[40:], 1).mean(), abs=0.005)
+
+
+def test_small_swings_that_labels_disproved_do_not_blunt_a_large_shift():
+    swinging = [
+        draw([0.7 - move, 0.2, 0.1 + move], 1000, seed) for seed, move in enumerate([0.03, -0.03] * 15)
+    ]
+    usual = draw(USUAL, 1000)[1]
+    traffic = [(scores, usual) for scores, _ in swinging] + windows(STORM, 1, exact=True)
+    reports, alone = (run(Monitor(*REFERENCE), traffic, team) for team in (everything, nothing))
+    assert errors(reports[20:30], traffic[20:30], 2).mean() < 0.015  # so the lesson was learnt
+    assert errors(reports, traffic, 2)[-1] < 0.03
+    assert widths(reports, 2)[-1] > 0.9 * widths(alone, 2)[-1]
+
+
+def test_an_audit_adds_little_noise_to_an_estimate_that_is_right():
+    traffic = windows(USUAL, 40)
+    reports, alone = (run(Monitor(*REFERENCE, audit=audit), traffic) for audit in (30, 0))
+    assert errors(reports, traffic, 0).mean() < 1.1 * errors(alone, traffic, 0).mean()
+
+
+def test_a_long_calm_does_not_slow_the_learning_of_a_change():
+    traffic = windows(USUAL, 150, size=200) + changed(windows(USUAL, 20, size=200, seed=200), 0.15)
+    reports = run(Monitor(*REFERENCE, window=200, audit=30), traffic)
+    assert errors(reports[-4:], traffic[-4:], 2).mean() < 0.06
+
+
+def test_the_labels_of_a_window_long_past_are_not_read_by_todays_lesson():
+    traffic = changed(windows(USUAL, 1), 0.15) + windows(USUAL, 5, seed=2) + WANDERING[:45]
+
+    def team(ids, truth, picked):
+        return [(picked, 50, {})] if ids[0] == 0 else [(ids, 0, {})]
+
+    reports = run(Monitor(*REFERENCE, audit=30), traffic, team)
+    assert held([reports[0]["audited"]], traffic[:1], 2) == 1
+
+
+def test_more_labels_for_a_window_replace_its_lesson_and_do_not_repeat_it():
+    def team(ids, truth, picked):
+        own = np.setdiff1d(ids[::25], picked)[:20]
+        return [(picked, 0, {}), (own, 1 if ids[0] else 25, {"audit": True})]
+
+    reports = run(Monitor(*REFERENCE, audit=30), windows(USUAL, 28), team)
+    assert reports[-1]["corrected_by"] == {"windows": 27, "labels": 27 * 30 + 25 * 20}
+
+
+def test_what_labels_taught_of_one_version_is_not_applied_to_the_next():
+    scores, labels = (np.concatenate([each, each]) for each in REFERENCE)
+    monitor = Monitor(scores, labels, versions=np.repeat(["old", "new"], 5000))
+    for number, (scores, labels) in enumerate(changed(windows(USUAL, 6))):
+        ids = 1000 * number + np.arange(1000)
+        (before,) = monitor.update(scores, ids=ids, versions=["old"] * 1000)
+        monitor.add_labels(ids, labels)
+    *_, after = monitor.update(draw(USUAL, 3000, 9)[0], versions=["new"] * 3000)
+    assert before["prevalence"]["2"] > 0.25
+    assert (after["corrected_by"], after["prevalence"]["2"]) == (None, pytest.approx(0.1, abs=0.03))

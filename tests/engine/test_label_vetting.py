@@ -1,0 +1,203 @@
+"""Which labels are believed, and which alerts they raise."""
+
+from itertools import groupby
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from driftwatch import Monitor
+from tests.support.labelling import (
+    RARE,
+    RARE_REFERENCE,
+    REFERENCE,
+    changed,
+    everything,
+    run,
+    shares_of,
+    true_shares,
+    windows,
+)
+from tests.support.model import STORM, USUAL, draw
+
+EVEN = [0.5, 0.5]
+
+
+def by_labels(reports, k):
+    return ["labels" in report["evidence"].get(str(k), ()) for report in reports]
+
+
+@pytest.mark.parametrize(
+    ("shares", "missing", "is_given"),
+    [(EVEN, 20, True), (EVEN, 30, False), (RARE, 2, True), (RARE, 10, False)],
+)
+def test_actual_needs_all_but_a_fiftieth_of_a_window_and_a_tenth_of_its_rarest_class(
+    shares, missing, is_given
+):
+    monitor, (scores, labels) = Monitor(*draw(shares, 2000)), draw(shares, 1000, 1)
+    monitor.update(scores, ids=np.arange(1000))
+    revised = monitor.add_labels(np.arange(missing, 1000), labels[missing:])
+    assert any(report["actual"] for report in revised) == is_given
+
+
+@pytest.mark.parametrize("audit", [0, 10])
+def test_a_window_that_is_complete_only_because_the_slow_class_is_not_in_it_waits_for_the_others(audit):
+    traffic = windows(RARE, 40, size=40)
+
+    def team(late):
+        def sent(ids, truth, picked):
+            ids = picked if audit else ids
+            return [(ids[truth[ids] == 0], 0, {}), (ids[truth[ids] == 1], late(ids[0] // 40), {})]
+
+        return sent
+
+    never, at_last = (
+        run(Monitor(*RARE_REFERENCE, window=40, audit=audit), traffic, team(late))
+        for late in (lambda _: 99, lambda window: 39 - window)
+    )
+    assert not any(report["audited"] for report in never[15:])
+    assert all(report["audited"] for report in at_last)
+
+
+@pytest.mark.parametrize(("skipped", "are_used"), [(5, True), (15, False)])
+def test_a_few_picks_may_be_skipped_at_random(skipped, are_used):
+    rng = np.random.default_rng(0)
+    reports = run(
+        Monitor(*REFERENCE, audit=30),
+        windows(USUAL, 16),
+        lambda ids, truth, picked: [(rng.permutation(picked)[skipped:], 0, {})],
+    )
+    assert [bool(report["audited"]) for report in reports[8:]] == [are_used] * 8
+
+
+def test_picks_are_set_aside_if_a_weak_model_cannot_rule_out_that_one_class_is_skipped():
+    weak = {"separation": 0.3}
+    reports = run(
+        Monitor(*draw([0.85, 0.15], 5000, **weak), audit=30),
+        windows([0.85, 0.15], 14, **weak),
+        lambda ids, truth, picked: [(picked[truth[picked] == 0], 0, {})],
+    )
+    assert not any(report["audited"] for report in reports[3:])
+    assert reports[-1]["label_problem"]["reason"] == "picks_unanswered"
+
+
+def test_picks_are_set_aside_if_those_skipped_are_unlike_the_rest():
+    traffic = windows(USUAL, 20)
+    score = np.concatenate([scores[:, 0] for scores, _ in traffic])
+    reports = run(
+        Monitor(*REFERENCE, audit=30),
+        traffic,
+        lambda ids, truth, picked: [(picked[score[picked].argsort()[5:]], 0, {})],
+    )
+    assert not any(report["audited"] for report in reports[8:])
+
+
+def test_a_sample_that_proves_skewed_only_after_some_windows_is_taken_back():
+    traffic, rng = windows(USUAL, 14), np.random.default_rng(0)
+    chances = 0.02 + 0.06 * np.concatenate([scores[:, 2] for scores, _ in traffic])
+    reports = run(
+        Monitor(*REFERENCE),
+        traffic,
+        lambda ids, *_: [(ids[rng.random(1000) < chances[ids]], 0, {"audit": True})],
+    )
+    assert reports[1]["corrected_by"]
+    assert not reports[-1]["corrected_by"]
+    assert not any(report["audited"] for report in reports)
+
+
+def test_labels_that_trickle_in_are_no_problem_and_an_old_problem_is_dropped():
+    traffic = windows(USUAL, 105, size=50)
+    trickling = run(
+        Monitor(*REFERENCE, window=50), traffic[:30], lambda ids, *_: [(ids[:25], 0, {}), (ids[25:], 2, {})]
+    )
+    once = run(Monitor(*REFERENCE, window=50), traffic, lambda ids, *_: [] if ids[0] else [(ids[:25], 0, {})])
+    assert not any(report["label_problem"] for report in trickling[4:])
+    assert (once[50]["label_problem"]["reason"], once[-1]["label_problem"]) == ("not_random", None)
+
+
+def test_a_picks_label_is_weighed_by_its_chance():
+    """Sure records are picked least, and here only they have changed."""
+    traffic = [(scores, np.where(scores[:, 0] > 0.99, 2, labels)) for scores, labels in windows(USUAL, 30)]
+    reports = run(Monitor(*REFERENCE, audit=30), traffic)
+    audited = [report["audited"] for report in reports[5:-3]]
+    assert shares_of(audited, 2).mean() == pytest.approx(true_shares(traffic[5:-3], 2).mean(), abs=0.04)
+
+
+def test_a_label_goes_to_a_pick_before_an_older_record_of_its_id_and_counts_once():
+    monitor, (scores, labels) = Monitor(*REFERENCE, window=100, audit=10), draw(USUAL, 100, 1)
+    monitor.update(scores, ids=np.arange(100))
+    first = monitor.take_audit()
+    monitor.add_labels(first, labels[first])
+    monitor.update(scores, ids=np.arange(100))
+    second = monitor.take_audit()
+    (revised,) = monitor.add_labels(second, labels[second], probabilities=0.5)
+    assert (revised["window"], revised["audited"]["labels"]) == (1, 10)
+    assert not any(report["actual"] for report in monitor.add_labels(first * 10, labels[first * 10]))
+
+
+def test_a_label_that_comes_after_its_pick_has_expired_matches_nothing():
+    monitor = Monitor(*REFERENCE, window=100, audit=10, label_retention=400)
+    monitor.update(REFERENCE[0][:100], ids=np.arange(100))
+    picked = monitor.take_audit()
+    monitor.update(REFERENCE[0][100:1000], ids=np.arange(100, 1000))
+    assert monitor.add_labels(picked, REFERENCE[1][picked]) == []
+    (report,) = monitor.update(REFERENCE[0][1000:1100], ids=np.arange(1000, 1100))
+    assert report["label_problem"]["reason"] == "unmatched"
+
+
+def test_only_so_many_windows_wait_for_labels():
+    monitor = Monitor(*REFERENCE, window=10, audit=1)
+    with patch("driftwatch.engine.labels.memory.MOST_AWAITING", 8):
+        monitor.update(REFERENCE[0][:200], ids=np.arange(200))
+    assert [each // 10 for each in monitor.take_audit()] == list(range(12, 20))
+
+
+@pytest.mark.parametrize(("tolerance", "alerts"), [(0.03, True), (0.08, False)])
+def test_labels_alert_only_beyond_the_tolerance(tolerance, alerts):
+    reports = run(Monitor(*REFERENCE, tolerance=tolerance), changed(windows(USUAL, 12), 0.06), everything)
+    assert any(by_labels(reports, 2)) == alerts
+
+
+def test_labels_do_not_alert_on_the_references_own_error():
+    traffic = changed(windows(USUAL, 20), 0.05)
+    reports = run(Monitor(*draw(USUAL, 150), tolerance=0.01), traffic, everything)
+    assert not any(by_labels(reports, 2))
+
+
+def test_labels_do_not_repeat_a_shift_that_the_scores_saw():
+    traffic = windows(STORM, 8) + windows([0.67, 0.2, 0.13], 8, seed=50)
+    reports = run(Monitor(*REFERENCE, tolerance=0.05), traffic, lambda ids, *_: [(ids, 6, {})])
+    assert reports[7]["shifted"]
+    assert not any(by_labels(reports, 2))
+
+
+def test_a_surprise_or_two_in_a_rare_class_is_no_alert():
+    sure = {"separation": 4}
+
+    def team(ids, truth, picked):
+        truth[picked[np.flatnonzero(truth[picked] == 0)[:2]]] = ids[0] == 0
+        return [(picked, 0, {})]
+
+    monitor = Monitor(*draw(RARE, 10_000, **sure), audit=30)
+    assert not any(report["shifted"] for report in run(monitor, windows(RARE, 6, **sure), team))
+
+
+def test_an_alert_on_labels_does_not_flap_and_ends_soon_after_its_shift():
+    traffic = changed(windows(USUAL, 60), 0.075) + windows(USUAL, 5, seed=100)
+    reports = run(Monitor(*REFERENCE, audit=30), traffic)
+    assert [is_on for is_on, _ in groupby(by_labels(reports[:60], 2))] == [False, True]
+
+
+def test_an_alert_on_labels_ends_when_the_latest_say_that_its_shift_is_over_and_stays_ended():
+    traffic = changed(windows(USUAL, 14), 0.4) + changed(windows(USUAL, 12, seed=100), 0.04)
+    reports = run(Monitor(*REFERENCE, tolerance=0.06), traffic, everything)
+    assert by_labels(reports, 2) == [False] * 2 + [True] * 14 + [False] * 10
+
+
+def test_accepting_a_level_that_labels_found_ends_their_alert():
+    monitor, traffic = Monitor(*REFERENCE), changed(windows(USUAL, 30))
+    assert by_labels(run(monitor, traffic[:20], everything), 2)[-1]
+    monitor.accept()
+    reports = [each for scores, _ in traffic[20:] for each in monitor.update(scores)]
+    assert reports[0]["expected"]["2"] == pytest.approx(0.3, abs=0.04)
+    assert not any(report["shifted"] for report in reports)
