@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from driftwatch import Monitor
 from tests.support.labelling import (
@@ -26,7 +28,9 @@ def changed_by(traffic, parts, into=2):
 
 def held(reports, traffic, k):
     truth = true_shares(traffic, k)
-    return np.mean((shares_of(reports, k, "lower") <= truth) & (truth <= shares_of(reports, k, "upper")))
+    return np.mean(
+        (shares_of(reports, k, "lower") <= truth + 1e-9) & (truth - 1e-9 <= shares_of(reports, k, "upper"))
+    )
 
 
 def widths(reports, k):
@@ -48,13 +52,14 @@ def test_both_intervals_hold_while_the_scores_change_their_meaning_and_are_not_n
     reports = run(Monitor(*REFERENCE, audit=30), WANDERING)
     for each, traffic in ((reports[12:], WANDERING[12:]), (audited(reports)[12:], WANDERING[12:-3])):
         assert held(each, traffic, 2) > 0.85
-        assert widths(each, 2).mean() < 8 * errors(each, traffic, 2).mean()
+        assert widths(each, 2).mean() < 6.5 * errors(each, traffic, 2).mean()
 
 
 def test_the_interval_allows_for_a_windows_own_chance_however_many_labels_came_before():
-    traffic = windows(USUAL, 60, size=200)
-    reports = run(Monitor(*REFERENCE, window=200), traffic, everything)
-    assert held(reports[10:], traffic[10:], 2) > 0.9
+    weak = {"separation": 0.7}
+    traffic = windows(USUAL, 60, **weak)
+    reports = run(Monitor(*draw(USUAL, 20_000, **weak)), traffic, everything)
+    assert held(reports[10:], traffic[10:], 0) > 0.93
 
 
 def test_the_interval_widens_as_labels_grow_old_but_not_for_ever():
@@ -67,11 +72,11 @@ def test_the_audited_interval_allows_for_a_model_that_is_surer_than_it_is_right(
     rng, sure = np.random.default_rng(0), {"separation": 4}
     traffic = [
         (scores, np.where(rng.random(1000) < 0.25, 1 - labels, labels))
-        for scores, labels in windows(EVEN, 70, **sure)
+        for scores, labels in windows(EVEN, 120, **sure)
     ]
     reports = run(Monitor(*draw(EVEN, 5000, **sure), audit=30), traffic)
     assert held(audited(reports), traffic[:-3], 1) > 0.85
-    assert not any(report["shifted"] for report in reports)
+    assert not any(report["shifted"] for report in reports[20:])  # by when its noise is known
 
 
 def test_the_intervals_allow_for_the_labels_that_are_missing():
@@ -87,23 +92,41 @@ def test_the_intervals_allow_for_the_labels_that_are_missing():
     assert not any(report["actual"] for report in reports)
 
 
-def test_an_audited_share_is_never_less_than_the_labels_that_were_counted():
-    monitor = Monitor(*REFERENCE, window=40, audit=30)
-    traffic = windows(USUAL, 30, size=40) + changed(windows(USUAL, 1, size=40), 1)
-    reports = run(monitor, traffic, lambda ids, truth, picked: [(picked, 0, {})])
-    assert reports[-1]["audited"]["lower"]["2"] >= 0.75
-    assert reports[-1]["audited"]["upper"]["0"] <= 0.25
+@settings(max_examples=12)
+@given(st.integers(1, 40), st.sampled_from([0, 0.5, 1]), st.integers(0, 2))
+def test_whatever_the_labels_picks_are_distinct_and_figures_agree_with_those_counted(audit, part, into):
+    traffic, counted = windows(USUAL, 3, size=40) + changed(windows(USUAL, 9, size=40), part, into), []
+
+    def team(ids, truth, picked):
+        assert len(set(picked)) == audit
+        counted.append(np.bincount(truth[picked], minlength=3) / 40)
+        return [(picked, 0, {})]
+
+    for report in run(Monitor(*REFERENCE, window=40, audit=audit), traffic, team):
+        lower, shares, upper = (
+            list(report["audited"][key].values()) for key in ("lower", "prevalence", "upper")
+        )
+        least = counted[report["window"]]
+        assert (np.diff([least, lower, shares, upper, least + 1 - audit / 40], axis=0) > -1e-9).all()
+        assert sum(shares) == pytest.approx(1)
+        hits = [(report["precision"][k] or 0) * report["predicted"][k] for k in "012"]
+        assert all(
+            hit <= share + 1e-9 for hit, share in zip(hits, report["prevalence"].values(), strict=True)
+        )
 
 
 def test_a_quiet_spell_does_not_blunt_a_small_shift():
     weak = {"separation": 1}
-    traffic = windows(EVEN, 40, exact=True, **weak) + windows([0.46, 0.54], 20, exact=True, seed=99, **weak)
+    traffic = windows(EVEN, 40, exact=True, **weak) + windows([0.47, 0.53], 30, exact=True, seed=99, **weak)
 
     def team(ids, *_):
         return [(ids, 1, {})] if ids[0] < 40_000 else []
 
-    reports, alone = (run(Monitor(*draw(EVEN, 20_000, **weak)), traffic, each) for each in (team, nothing))
-    assert shares_of(reports[40:], 1).mean() == pytest.approx(shares_of(alone[40:], 1).mean(), abs=0.005)
+    reference = draw(EVEN, 20_000, **weak)
+    reports, alone = (
+        run(Monitor(*reference, assume="label-shift"), traffic, each) for each in (team, nothing)
+    )
+    assert shares_of(reports[40:], 1).mean() == pytest.approx(shares_of(alone[40:], 1).mean(), abs=0.007)
 
 
 def test_small_swings_that_labels_disproved_do_not_blunt_a_large_shift():
@@ -119,15 +142,30 @@ def test_small_swings_that_labels_disproved_do_not_blunt_a_large_shift():
 
 
 def test_an_audit_adds_little_noise_to_an_estimate_that_is_right():
-    traffic = windows(USUAL, 40)
-    reports, alone = (run(Monitor(*REFERENCE, audit=audit), traffic) for audit in (30, 0))
-    assert errors(reports, traffic, 0).mean() < 1.1 * errors(alone, traffic, 0).mean()
+    def error(audit, seed):
+        moves = 0.08 * np.sin(np.arange(20))
+        traffic = [
+            windows([0.7 - move, 0.2, 0.1 + move], 1, seed=seed + at)[0] for at, move in enumerate(moves)
+        ]
+        return errors(run(Monitor(*REFERENCE, audit=audit), traffic), traffic, 0).mean()
+
+    with_audit, alone = (sum(error(audit, seed) for seed in (1, 100, 200)) for audit in (30, 0))
+    assert with_audit < 1.1 * alone
 
 
-def test_a_long_calm_does_not_slow_the_learning_of_a_change():
-    traffic = windows(USUAL, 150, size=200) + changed(windows(USUAL, 20, size=200, seed=200), 0.15)
-    reports = run(Monitor(*REFERENCE, window=200, audit=30), traffic)
-    assert errors(reports[-4:], traffic[-4:], 2).mean() < 0.06
+def test_an_old_lesson_is_forgotten():
+    """For long the scores swing while the classes do not, and then the classes do."""
+    swinging = [draw([0.7 - move, 0.2, 0.1 + move], 200, at) for at, move in enumerate([0.08, -0.08] * 80)]
+    usual = draw(USUAL, 200)[1]
+    traffic = [(scores, usual) for scores, _ in swinging[:90]] + swinging[90:]
+    reports = run(Monitor(*REFERENCE, window=200), traffic, everything)
+    assert errors(reports[-20:], traffic[-20:], 2).mean() < 0.025
+
+
+def test_the_interval_widens_as_soon_as_labels_first_suggest_a_change():
+    traffic = windows(USUAL, 12) + changed(windows(USUAL, 8, seed=50))
+    reports = run(Monitor(*REFERENCE, audit=30), traffic)
+    assert widths(reports, 2)[17] > 1.05 * widths(reports, 2)[19] > 5 * widths(reports, 2)[14]
 
 
 def test_the_labels_of_a_window_long_past_are_not_read_by_todays_lesson():

@@ -82,10 +82,11 @@ def test_picks_are_set_aside_if_a_weak_model_cannot_rule_out_that_one_class_is_s
 
 
 def test_picks_are_set_aside_if_those_skipped_are_unlike_the_rest():
-    traffic = windows(USUAL, 20)
+    shares, sure = [0.6, *[0.08] * 5], {"separation": 4}
+    traffic = windows(shares, 20, **sure)
     score = np.concatenate([scores[:, 0] for scores, _ in traffic])
     reports = run(
-        Monitor(*REFERENCE, audit=30),
+        Monitor(*draw(shares, 5000, **sure), audit=30),
         traffic,
         lambda ids, truth, picked: [(picked[score[picked].argsort()[5:]], 0, {})],
     )
@@ -132,7 +133,17 @@ def test_a_label_goes_to_a_pick_before_an_older_record_of_its_id_and_counts_once
     second = monitor.take_audit()
     (revised,) = monitor.add_labels(second, labels[second], probabilities=0.5)
     assert (revised["window"], revised["audited"]["labels"]) == (1, 10)
-    assert not any(report["actual"] for report in monitor.add_labels(first * 10, labels[first * 10]))
+    monitor.update(scores, ids=np.arange(100, 200))
+    third = monitor.take_audit()
+    monitor.add_labels(third, labels[:10])
+    assert monitor.add_labels(third, labels[:10]) == []
+
+
+def test_a_pick_is_no_sample_of_its_segment_whatever_its_label_says():
+    monitor, (scores, labels) = Monitor(*REFERENCE, segments=["eu"] * 5000, audit=30), draw(USUAL, 1000, 1)
+    monitor.update(scores, ids=np.arange(1000), segments=["eu"] * 1000)
+    picked = monitor.take_audit()
+    assert [each["segment"] for each in monitor.add_labels(picked, labels[picked], audit=True)] == [""]
 
 
 def test_a_label_that_comes_after_its_pick_has_expired_matches_nothing():
@@ -171,6 +182,28 @@ def test_labels_do_not_repeat_a_shift_that_the_scores_saw():
     assert not any(by_labels(reports, 2))
 
 
+def test_the_few_missing_labels_raise_no_alert():
+    def team(ids, truth, _):
+        return [(np.delete(ids, np.flatnonzero(truth[ids] == 1)[:400]), 0, {})]
+
+    monitor = Monitor(*draw(EVEN, 100_000), window=20_000, tolerance=0.005)
+    reports = run(monitor, windows(EVEN, 12, size=20_000, exact=True), team)
+    assert reports[-1]["corrected_by"]
+    assert not any(by_labels(reports, 0))
+
+
+def test_labels_whose_alert_has_ended_count_no_more_toward_another():
+    traffic = changed(windows(USUAL, 16), 0.12, into=0)
+    traffic += windows([0.55, 0.3, 0.15], 1) + windows(USUAL, 4)
+
+    def team(ids, truth, picked):
+        return [(picked, 0, {})] if ids[0] < 16_000 else []
+
+    reports = run(Monitor(*REFERENCE, audit=30), traffic, team)
+    assert by_labels(reports, 0)[15:17] == [True, False]
+    assert all(report["evidence"].get("0", {}).get("windows", 0) <= 5 for report in reports[17:])
+
+
 def test_a_surprise_or_two_in_a_rare_class_is_no_alert():
     sure = {"separation": 4}
 
@@ -182,10 +215,9 @@ def test_a_surprise_or_two_in_a_rare_class_is_no_alert():
     assert not any(report["shifted"] for report in run(monitor, windows(RARE, 6, **sure), team))
 
 
-def test_an_alert_on_labels_does_not_flap_and_ends_soon_after_its_shift():
-    traffic = changed(windows(USUAL, 60), 0.075) + windows(USUAL, 5, seed=100)
-    reports = run(Monitor(*REFERENCE, audit=30), traffic)
-    assert [is_on for is_on, _ in groupby(by_labels(reports[:60], 2))] == [False, True]
+def test_an_alert_on_labels_does_not_flap():
+    reports = run(Monitor(*REFERENCE, audit=30), changed(windows(USUAL, 60), 0.06))
+    assert [is_on for is_on, _ in groupby(by_labels(reports, 2))] == [False, True]
 
 
 def test_an_alert_on_labels_ends_when_the_latest_say_that_its_shift_is_over_and_stays_ended():

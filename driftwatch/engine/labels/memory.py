@@ -141,10 +141,10 @@ class LabelMemory(Struct):
                 if older := self.awaiting.get(each.reading.window):
                     older.learnt_for_good = each.labels
         elif is_complete(window):
-            corrected = Corrected(observation.figures, observation.variance + observation.unknown**2)
+            corrected = Corrected(observation.figures, observation.variance)
         else:
             return Reviewed(window, {})
-        window.is_audited, audited = True, _audited(window, corrected, observation.labels, classes)
+        window.is_audited, audited = True, _audited(window, corrected, observation, classes)
         if window.reading.window >= self.audited_window:
             self.audited, self.audited_window = audited["prevalence"].copy(), window.reading.window
         return Reviewed(window, {"audited": audited})
@@ -159,14 +159,16 @@ class LabelMemory(Struct):
         return Reviewed(window, {"audited": None})
 
 
-def _audited(window: LabelledWindow, corrected: Corrected, labels: int, classes: list[str]) -> Audited:
+def _audited(window: LabelledWindow, corrected: Corrected, seen: Observation, classes: list[str]) -> Audited:
     """Whatever the correction says, the records that have labels are what they are."""
     counted, unlabelled = window.counts[SHARES] / window.reading.records, window.unlabelled
     rest = np.maximum(corrected.figures[SHARES] - counted, 1e-12)
     rest *= unlabelled / rest.sum()
-    half, hits = Z * np.sqrt(corrected.variance), sum(corrected.figures[HITS].tolist())
+    # Labels that are missing for a reason are so in every window, and no filter averages that out.
+    half = Z * np.sqrt(corrected.variance) + seen.unknown
+    hits = sum(corrected.figures[HITS].tolist())
     return {
-        "labels": labels,
+        "labels": seen.labels,
         "prevalence": by_class(classes, counted + rest),
         "lower": by_class(classes, counted + np.maximum(rest - half, 0)),
         "upper": by_class(classes, np.minimum(counted + np.minimum(rest + half, unlabelled), 1)),
