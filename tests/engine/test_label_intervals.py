@@ -88,6 +88,7 @@ def test_the_intervals_allow_for_the_labels_that_are_missing():
     reports = run(Monitor(*EVEN_REFERENCE), traffic, team)
     assert errors(reports[8:], traffic[8:], 1).max() < 0.15  # 0.4 without them
     assert held(reports[8:], traffic[8:], 1) == 1
+    assert widths(reports[8:], 1).min() > 0.12
     assert held(audited(reports[1:]), traffic[1:-1], 1) == 1
     assert not any(report["actual"] for report in reports)
 

@@ -120,7 +120,7 @@ class Correction(Struct, frozen=True, gc=False):
         reading, terms = seen.reading, seen.reading.terms
         unit, sizes = terms.scale * terms.scale, np.vecdot(terms.moves, terms.moves).tolist()
         noise = FORGETTING * self.noise + (seen.squares[ABOVE] + seen.squares[BELOW], seen.variance)
-        sampling = ((seen.variance * _inflation(noise) + seen.unknown**2 / 4) / unit)[:, None]
+        sampling = (seen.variance * _inflation(noise) / unit)[:, None]
         own = ((terms.spread / reading.records + KEPT_DOUBT * terms.doubt) / unit)[:, None]
         lean = LEAN * self.usual.familiarity(*sizes) * reading.drifting
         errors = (seen.figures - terms.estimated - lean * terms.gap) / terms.scale
