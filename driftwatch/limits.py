@@ -14,7 +14,7 @@ VERSIONS = 20  # that have a reference
 NAME_LENGTH = 256  # of a class, segment, version or model
 WINDOW_RECORDS = 1_000_000
 SCORES_IN_MEMORY = 20_000_000  # records times classes: in a window, in a message, in all open time windows
-REFERENCE_SCORES = 50_000_000
+REFERENCE_VALUES = 10_000_000  # by default. Fitting takes about 75 bytes for each
 AUDIT = 10_000  # picks of one window
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import fastavro
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -105,7 +106,7 @@ def avro_block(folder: Path, over: int) -> Outcome:
 
 def classes(folder: Path, over: int) -> Outcome:
     count = limits.CLASSES + over
-    return replay(predictions(folder / "log", 2000, count), reference(folder, count, 10 * count))
+    return replay(predictions(folder / "log", 2000, count), reference(folder, count, 9 * count))
 
 
 def name(folder: Path, over: int) -> Outcome:
@@ -131,10 +132,13 @@ def time_window(folder: Path, over: int) -> Outcome:
     return replay(log, reference(folder, 20), "--window", "1d")
 
 
-def reference_of(classes: int) -> Callable[[Path, int], Outcome]:
+def reference_of(classes: int, as_text: bool = False) -> Callable[[Path, int], Outcome]:
     def case(folder: Path, over: int) -> Outcome:
-        rows = limits.REFERENCE_SCORES // (classes + 1) + over
-        return replay(predictions(folder / "log", 1000, classes), reference(folder, classes, rows))
+        rows = limits.REFERENCE_VALUES // (classes + 1) + over
+        path = reference(folder, classes, rows)
+        if as_text:
+            pd.read_parquet(path).to_json(path, orient="records", lines=True, double_precision=6)
+        return replay(predictions(folder / "log", 1000, classes), path)
 
     return case
 
@@ -169,6 +173,7 @@ CASES = {
     "A window of 20 million scores": (window, 1_000_000, None, "1,000,000"),
     "A time window of 20 million scores": (time_window, 1_000_000, 1_000_001, ""),
     "The largest reference of 2 classes": (reference_of(2), 1000, None, "random sample"),
+    "The same as JSON Lines": (reference_of(2, as_text=True), 1000, None, "random sample"),
     "The largest reference of 100 classes": (reference_of(100), 1000, None, "random sample"),
     "A config of 4 MiB": (config_bytes, 0, None, "4 MiB"),
     "A config of 200,000 values": (config_values, 0, None, "200,000"),

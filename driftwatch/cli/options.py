@@ -28,7 +28,7 @@ _METAVARS = {
     "sanity_check": "true|false",
     **dict.fromkeys(("max_wait", "grace", "segment_expiry", "max_event_age"), "DURATION"),
     **dict.fromkeys(("tolerance", "false_alarm_rate"), "SHARE"),
-    **dict.fromkeys(("max_segments", "audit", "label_retention", "top_k"), "N"),
+    **dict.fromkeys(("max_segments", "audit", "label_retention", "top_k", "max_reference_values"), "N"),
 }
 
 

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from driftwatch import limits
 from driftwatch.engine.settings import Duration, Settings, duration
 from driftwatch.errors import quoted, suggestion
 
@@ -49,6 +50,11 @@ OneOrByVersion = Annotated[
 class ModelConfig(Settings):
     reference: OneOrByVersion = Field(
         description="Held-out predictions with their true labels. With versions, it may be a file for each."
+    )
+    max_reference_values: int = Field(
+        limits.REFERENCE_VALUES,
+        ge=1,
+        description="The largest reference, in rows times columns read. The default fits in 1 GB.",
     )
     version_by: str | None = Field(
         None,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from driftwatch import limits
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import harden
 from driftwatch.engine.reference.reference import Reference
@@ -21,7 +20,9 @@ from driftwatch.formats.survey import Unfound
 def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Reference, ModelConfig]:
     """Also returns the config as the reference completes it. Errors name the file."""
     name, fields = config.reference, FieldMap(config)
-    opened = list(_bounded((open_chunk(chunk, fields) for chunk in chunks), fields))
+    opened = list(
+        _bounded((open_chunk(chunk, fields) for chunk in chunks), fields, config.max_reference_values)
+    )
     found = next(filter(None, map(found_fields, opened)), [])
 
     def flags() -> str:
@@ -51,13 +52,13 @@ def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Refere
     return replace(reference, written=rows.written()), rows.config
 
 
-def _bounded(opened_chunks: Iterator[OpenedChunk], fields: FieldMap) -> Iterator[OpenedChunk]:
+def _bounded(opened_chunks: Iterator[OpenedChunk], fields: FieldMap, most: int) -> Iterator[OpenedChunk]:
     values = 0
     for opened in opened_chunks:
         values += len(opened.origins) * max(2, sum(map(fields.is_known, found_fields(opened))))
-        if values > limits.REFERENCE_SCORES:
-            limit = f"{limits.REFERENCE_SCORES:,} values"
+        if values > most:
             raise InputError(
-                f"{opened.chunk.place(0)}: a reference is limited to {limit}; use a random sample"
+                f"{opened.chunk.place(0)}: a reference is limited to {most:,} values; "
+                "use a random sample, or raise --max-reference-values if there is the memory"
             )
         yield opened

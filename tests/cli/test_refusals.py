@@ -141,3 +141,9 @@ def test_endless_data_with_no_line_break_is_refused(reference):
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=capped)
     assert done.returncode == 2
     assert "longer than the limit of 16 MiB" in done.stderr
+
+
+def test_a_reference_past_the_limit_of_values(replay, tmp_path):
+    stream = write(tmp_path / "log.jsonl", ROWS)
+    assert replay(stream, "--max-reference-values", 12_000).reports
+    assert "limited to 11,999 values" in replay(stream, "--max-reference-values", 11_999).refusal
