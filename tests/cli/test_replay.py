@@ -156,7 +156,7 @@ def test_a_cut_gzip_file_is_reported_as_far_as_it_goes_and_then_refused(replay, 
     (cut := tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(jsonl(ROWS))[:-4000])
     code, out, err = replay(cut)
     assert code == 2
-    assert "cut.jsonl.gz: the gzip data is cut short" in err
+    assert "cut.jsonl.gz: the compressed data is cut short" in err
     assert sum(json.loads(line)["records"] for line in out.splitlines()) > 2000
 
 

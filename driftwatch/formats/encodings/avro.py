@@ -1,7 +1,7 @@
 """Avro, rewritten as JSON, so that fields, routing and serving logs are read in one way.
 
 Source: the Apache Avro specification, "Object Container Files". fastavro decodes the records. The blocks
-are opened here, so that Arrow's Snappy and Zstandard serve, and so that a block's size has a limit.
+are opened here, so that Arrow's Snappy serves, and so that a block's size has a limit.
 """
 
 import bz2
