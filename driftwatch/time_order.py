@@ -15,12 +15,12 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from driftwatch import limits
-from driftwatch.engine.batch import NO_ID, NO_LABEL, WHOLE, Batch, Segments, concatenate
+from driftwatch.engine.batch import NO_ID, NO_LABEL, WHOLE, Batch, Segments
 from driftwatch.engine.checkpoint.codec import pack, unpack
+from driftwatch.engine.gathering import Records, joined, joined_segments
 from driftwatch.engine.ids import hash_ids
 from driftwatch.engine.windowing.order import SortKeys, sort_keys
 
-Records = tuple[Batch, Segments | None]
 _RUN_SCORES = 1_000_000  # sorted in memory at once
 _BLOCK_SCORES = 30_000  # a merge holds about one block of each run
 _MOST_RUNS = 48  # merged at once
@@ -115,7 +115,7 @@ def _written(spill: BinaryIO, ordered: Iterable[_Sortable]) -> list[_Block]:
         records = max(1, _BLOCK_SCORES // len(part.batch.scores))
         for start in range(0, len(part.keys), records):
             block = part[start : start + records]
-            block.segments = block.segments and _joined_segments([block])
+            block.segments = block.segments and joined_segments([(block.batch, block.segments)])
             offset = spill.seek(0, os.SEEK_END)
             blocks.append(_Block(complex(block.keys[0]), offset, spill.write(pack(block))))
     return blocks
@@ -130,30 +130,15 @@ def _merged(spill: BinaryIO, runs: list[list[_Block]]) -> Iterator[_Sortable]:
         for block in blocks[start : start + at_once]:
             spill.seek(block.offset)
             held.append(unpack(spill.read(block.size), _Sortable))
-        joined = _joined_in_order(held)
-        complete = len(joined.keys)
+        read = _joined_in_order(held)
+        complete = len(read.keys)
         if start + at_once < len(blocks):
-            complete = int(joined.keys.searchsorted(blocks[start + at_once].first_key, "right"))
-        held = [joined[complete:]] if complete < len(joined.keys) else []
-        yield joined[:complete]
+            complete = int(read.keys.searchsorted(blocks[start + at_once].first_key, "right"))
+        held = [read[complete:]] if complete < len(read.keys) else []
+        yield read[:complete]
 
 
 def _joined_in_order(parts: list[_Sortable]) -> _Sortable:
     keys = np.concatenate([part.keys for part in parts])
-    joined = _Sortable(keys, concatenate([part.batch for part in parts]), _joined_segments(parts))
-    return joined if (keys[1:] >= keys[:-1]).all() else joined[keys.argsort(kind="stable")]
-
-
-def _joined_segments(parts: list[_Sortable]) -> Segments | None:
-    """With only the names that are in use."""
-    if all(part.segments is None for part in parts):
-        return None
-    code_of: dict[str, int] = {}
-    codes = []
-    for part in parts:
-        own = part.segments or Segments([WHOLE], np.zeros(len(part.keys), np.intp))
-        used = np.flatnonzero(np.bincount(own.codes, minlength=len(own.names))).tolist()
-        recoded = np.zeros(len(own.names), np.int32)
-        recoded[used] = [code_of.setdefault(own.names[code], len(code_of)) for code in used]
-        codes.append(recoded[own.codes])
-    return Segments(list(code_of), np.concatenate(codes))
+    whole = _Sortable(keys, *joined([(part.batch, part.segments) for part in parts]))
+    return whole if (keys[1:] >= keys[:-1]).all() else whole[keys.argsort(kind="stable")]

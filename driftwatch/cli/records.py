@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
+from driftwatch.engine.gathering import Records
 from driftwatch.errors import InputError
 from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.routing import Router
 from driftwatch.rejects import RejectLog
-from driftwatch.time_order import Records
 
 # These say that the file is being read the wrong way, and the few records that pass would mislead.
 _MISREAD = ("not_probabilities", "ambiguous_date", "misread")

@@ -11,14 +11,14 @@ from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import model_config
 from driftwatch.cli.records import usable_records
 from driftwatch.cli.results import Results
+from driftwatch.engine.gathering import Records, gathered
 from driftwatch.engine.report import Report
 from driftwatch.engine.revised import HeldReports
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.lake import Lake
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog
-from driftwatch.time_order import Records, in_time_order
+from driftwatch.time_order import in_time_order
 
 
 def main(options: Namespace) -> int:
@@ -29,31 +29,33 @@ def main(options: Namespace) -> int:
     model = Model(options.model or "default", config, live=False, label_delay=delay)
     inputs = map(Path, [*(each.path for each in lake.files), *config.reference_files])
     results = Results(model, options, Path(lake.name).name, inputs)
-    chunks = lake.chunks(model.decoder.fields.is_needed_without_ids)
     with _progress(lake) as advance:
-        for reports in _reports(chunks, lake.name, model, options.model, HeldReports(delay)):
+        for reports in _reports(lake, model, options.model, HeldReports(delay)):
             results.add(reports)
             advance()
     return results.finish()
 
 
-def _reports(
-    chunks: Iterator[Chunk], name: str, model: Model, routed: str | None, held: HeldReports
-) -> Iterator[list[Report]]:
+def _reports(lake: Lake, model: Model, routed: str | None, held: HeldReports) -> Iterator[list[Report]]:
+    chunks = lake.chunks(model.decoder.fields.is_needed_without_ids)
     damage: list[InputError] = []
 
     def up_to_any_damage() -> Iterator[Records]:
         """What was read before it is still reported."""
         try:
-            yield from usable_records(chunks, name, model.decoder, routed, model.count_faults)
+            yield from usable_records(chunks, lake.name, model.decoder, routed, model.count_faults)
         except InputError as error:
             damage.append(error)
 
     records = up_to_any_damage()
-    for batch, segments in in_time_order(records) if model.config.span else records:
+    if model.config.span:
+        records = in_time_order(records)
+    elif all(each.size for each in lake.files):  # a pipe may be slow to bring more
+        records = gathered(records)
+    for batch, segments in records:
         yield held.through(model.add(batch, segments, inf))
     last = model.flush(inf)
-    RejectLog().note_engine_drops(model.name, name, last.drops)
+    RejectLog().note_engine_drops(model.name, lake.name, last.drops)
     yield held.through(last) + held.rest()
     if damage:
         raise damage[0]

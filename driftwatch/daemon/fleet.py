@@ -3,11 +3,12 @@
 import logging
 import time
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
 
 from driftwatch.arrays import Ints
+from driftwatch.engine.gathering import Gathering
 from driftwatch.engine.report import LabelProblem, Report
 from driftwatch.engine.step import Revision, Step
 from driftwatch.engine.windowing.windower import Arrival
@@ -38,6 +39,7 @@ class Fleet:
         self.unrouted: Counter[str] = Counter()
         self.durations: dict[str, Durations] = {}
         self.proved: dict[str, dict[str, Proved]] = {}  # by source and model
+        self._gathered: defaultdict[str, Gathering] = defaultdict(Gathering)  # by model
         self._rejects = RejectLog()
         self._label_problems: dict[str, LabelProblem | None] = {}  # by model, as last logged
         self._alerts: dict[tuple[str, str], tuple[list[str], bool]] = {}
@@ -78,12 +80,27 @@ class Fleet:
                 self.unrouted.update(fault.reason for _, fault in part.rejects)
             elif labels:
                 self.run(model, lambda _: model.feed_labels(part))  # noqa: B023
+            elif not model.config.span:  # an event clock must see each arrival as it comes
+                model.count_faults(part)
+                self._gathered[name].add(part.batch, part.segments)
+                if self._gathered[name].is_enough:
+                    self._settle(model)
             else:
                 own = partitions if isinstance(partitions, int) else partitions[part.origins]
                 self.run(model, partial(model.feed, part, arrival=Arrival(own, unread(name))), chunk)
 
+    def settle(self) -> None:
+        """Give the engines the records that were gathered. It must come before any look at their state."""
+        for name in list(self._gathered):
+            self._settle(self.models[name])
+
+    def _settle(self, model: Model) -> None:
+        if gathering := self._gathered.pop(model.name, None):
+            self.run(model, partial(model.add, *gathering.take()))
+
     def run(self, model: Model, action: Callable[[float], Step], chunk: Chunk | None = None) -> None:
         """Give the wall clock to something that may close the model's windows, and collect what happened."""
+        self._settle(model)
         started = time.perf_counter()
         try:
             step = action(time.time())

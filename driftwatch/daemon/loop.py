@@ -101,6 +101,8 @@ class Daemon:
         now = self.server.heartbeat = time.monotonic()
         if now - self._ticked >= _TICK:
             self._tick(now)
+        if now >= self._next_publish and not self.fleet.unsaved:
+            self.fleet.settle()
         if self.checkpoints.seconds_until_due() <= 0:
             self._save()
         if (
@@ -134,12 +136,15 @@ class Daemon:
             delivery.feed.room.release()
             if self.feeds.get(delivery.feed.name) is delivery.feed:
                 self._take(delivery.feed, delivery.item)
+                if any(feed.config.labels for feed in self.feeds.values()):
+                    self.fleet.settle()  # labels are paced by the records that the engine has seen
                 pace(self.fleet.models, list(self.feeds.values()))
 
     def _accept(self, request: Accept) -> Answer:
         """It is saved and shown before it is answered."""
         if self.checkpoints.outcome.error or self.wants_stop:
             return self._unavailable()
+        self.fleet.settle()
         outcome = accepts.carry_out(request, self.fleet.models)
         if not self._save():
             return self._unavailable()
@@ -159,6 +164,7 @@ class Daemon:
         feed.move(item.moved)
         self._is_news = self.checkpoints.changed = True
         if isinstance(item, Handover):
+            self.fleet.settle()
             for model in self.fleet.models.values():
                 if item.how == "report":
                     self.fleet.run(model, partial(model.engine.hand_over, item.partitions))
@@ -215,6 +221,7 @@ class Daemon:
 
     def _save(self) -> bool:
         self._is_news = True
+        self.fleet.settle()
         return self.checkpoints.save(self.feeds.values())
 
     def _publish(self) -> None:

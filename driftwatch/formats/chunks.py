@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -84,6 +85,10 @@ class Lines:
         data = b"\n".join([*documents, b""])
         return cls(data, b"{}\n" + data[:4096], name, first, unit)
 
+    @cached_property
+    def newlines(self) -> int:
+        return count_of(b"\n", self.data)
+
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {self.first_line + line}"
 
@@ -91,6 +96,11 @@ class Lines:
 def count_of(byte: bytes, data: bytes, end: int | None = None) -> int:
     """Several times faster than bytes.count."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == ord(byte)))
+
+
+def holds(data: bytes, word: bytes) -> bool:
+    """A single byte is found many times faster than a word, and most data lacks one of a word's."""
+    return all(map(data.__contains__, word)) and word in data
 
 
 @dataclass

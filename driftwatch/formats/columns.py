@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 type Column = list[Any] | "pa.Array"  # pyarrow is imported only for tables
-_FLOAT_BYTES = 9
+_ONE_FLOAT = msgspec.msgpack.encode(0.0)
+_FLOAT_BYTES = len(_ONE_FLOAT)
 
 
 def values(column: Column) -> list[Any]:
@@ -78,14 +79,17 @@ def _through_msgpack(column: list[Any], width: int | None) -> Floats | None:
         packed = msgspec.msgpack.encode(column)
     except TypeError, ValueError, OverflowError, RecursionError:
         return None
-    start, row = _header_bytes(len(column)), msgspec.msgpack.encode([0.0] * width if width else 0.0)
-    first = len(row) - _FLOAT_BYTES * (width or 1)
+    start, first = _header_bytes(len(column)), _header_bytes(width) if width else 0
+    row = msgspec.msgpack.encode([0.0] * width) if width else _ONE_FLOAT
     if len(packed) != start + len(row) * len(column):
         return None
-    rows = np.frombuffer(packed, np.uint8, offset=start).reshape(len(column), len(row))
-    if (rows[:, :first] != list(row[:first])).any() or (rows[:, first::_FLOAT_BYTES] != row[first]).any():
-        return None
-    floats = rows[:, first:].view([("mark", "u1"), ("value", ">f8")])["value"].T.astype(np.float64, order="C")
+    for at in (*range(first), *range(first, len(row), _FLOAT_BYTES)):
+        if packed[start + at :: len(row)] != row[at : at + 1] * len(column):
+            return None
+    shape, strides = (width or 1, len(column)), (_FLOAT_BYTES, len(row))
+    floats = np.ndarray(shape, ">f8", packed, min(start + first + 1, len(packed)), strides).astype(
+        np.float64, "C"
+    )
     return floats if width else floats[0]
 
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.formats.chunks import Chunk, Columns, Enclosed, Lines, Messages, Reject, Unreadable
+from driftwatch.formats.chunks import Chunk, Columns, Enclosed, Lines, Messages, Reject, Unreadable, holds
 from driftwatch.formats.encodings import cloud_events, logs
 from driftwatch.formats.encodings.documents import JsonLines, decode_all
 from driftwatch.formats.encodings.message_values import json_values
@@ -75,7 +75,7 @@ def open_runs(chunk: Chunk, fields: FieldMap) -> Iterator[OpenedChunk]:
         case Messages():
             for opened in _as_json(OpenedChunk(chunk, np.arange(0))):
                 sample = _sample(opened.payloads)
-                if b'"log"' in sample and (b'"stdout"' in sample or b'"stderr"' in sample):
+                if holds(sample, b'"log"') and (b'"stdout"' in sample or b'"stderr"' in sample):
                     opened = _out_of_log(opened.as_documents())
                 yield from _out_of_events(opened, sample, fields)
 
@@ -98,7 +98,7 @@ def _open_lines(chunk: Lines, fields: FieldMap) -> Iterator[OpenedChunk]:
             table, origins, rejects = read_table(chunk, header)
             yield OpenedChunk(chunk, origins, table=table, rejects=rejects, partition=partition)
             return
-    lines = JsonLines(chunk.data)
+    lines = JsonLines(chunk)
     opened = OpenedChunk(chunk, np.arange(len(lines)), lines, partition=partition)
     sample = chunk.head if kind == "log" else chunk.head[: 16 * _SAMPLE_BYTES]
     yield from _out_of_events(_out_of_log(opened) if kind == "log" else opened, sample, fields)
@@ -127,7 +127,7 @@ def _out_of_log(opened: OpenedChunk) -> OpenedChunk:
 def _out_of_events(opened: OpenedChunk, sample: bytes, fields: FieldMap) -> Iterator[OpenedChunk]:
     """Events stay closed if a field is mapped to a path inside their `data`."""
     is_mapped = any(steps(path)[0] == "data" for path in fields.mapped.values())
-    if is_mapped or not any(mark in sample for mark in cloud_events.MARKS):
+    if is_mapped or not any(holds(sample, mark) for mark in cloud_events.MARKS):
         yield opened
     else:
         documents = opened.as_documents()

@@ -10,11 +10,11 @@ from driftwatch.formats.chunks import count_of
 from driftwatch.formats.encodings.documents import JsonLines
 from driftwatch.formats.opened_chunk import OpenedChunk
 
-_SCORES_IN_PART = 2_000_000  # 16 MB, of which decoding holds a few copies
+_SCORES_IN_PART = 4_000_000  # 32 MB, of which decoding holds a few copies
 
 
 def records_in_part(classes: int) -> int:
-    return _SCORES_IN_PART // max(classes, 5)
+    return _SCORES_IN_PART // max(classes, 10)
 
 
 def bounded_parts(opened: OpenedChunk, most: int, is_flat: bool) -> Iterator[OpenedChunk]:

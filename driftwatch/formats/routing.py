@@ -8,6 +8,7 @@ from functools import cache, partial
 import msgspec
 import numpy as np
 
+from driftwatch.arrays import Ints
 from driftwatch.engine.batch import groups
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
@@ -62,6 +63,7 @@ class Router:
         mapped = [name for decoder in self.decoders.values() for name in decoder.fields.names("model")]
         self._shape = JsonShape({"model": list(dict.fromkeys([*mapped, *MODEL_PATHS]))})
         self._most_records = records_in_part(max(len(each.classes) for each in self.decoders.values()))
+        self._was_unmixed = True  # the last chunk, which the next is taken to be like
         self._record_keys = {key for each in self.decoders.values() for key in _record_keys(each, labels)}
 
     def decode_in_parts(self, chunk: Chunk) -> Iterator[dict[str, Decoded]]:
@@ -114,10 +116,9 @@ class Router:
 
     def _sorted(self, opened: OpenedChunk) -> dict[str, OpenedChunk]:
         """Splits the chunk, and adds to its rejects."""
-        names, codes = distinct(self._model_column(opened))
-        in_path = (partition_value(opened.partition, each.fields, "model") for each in self.decoders.values())
-        unnamed = next(filter(None, in_path), self._only or "") if opened.partition else self._only or ""
-        targets = [segment_name(name) or unnamed for name in names]
+        if self._was_unmixed and (model := self._sole_model(opened)):
+            return {model: opened}
+        targets, codes = self._targets(opened, self._model_column(opened))
         merged = {target: code for code, target in enumerate(targets)}
         parts = {}
         for code, rows in groups(np.array([merged[target] for target in targets], np.intp)[codes]):
@@ -128,7 +129,26 @@ class Router:
             if not target:
                 fault = Fault("no_model", "the record names no model, and there are several")
             opened.rejects += [(origin, fault) for origin in opened.origins[rows].tolist()]
+        self._was_unmixed = len(merged) == 1
         return parts
+
+    def _sole_model(self, opened: OpenedChunk) -> str | None:
+        """The model that all the records belong to, which can be found without taking messages apart."""
+        if opened.table is not None or self._has_serving_logs:
+            return None
+        found = decode_all(opened.payloads, self._shape.decode_one, self._shape.decode_many)
+        if found.rejects or not found.decoded:
+            return None
+        names = self._shape.column(found.decoded, "model", self._shape.absent_from(found.decoded))
+        targets, _ = self._targets(opened, self._with_headers(opened, names, opened.origins[found.origins]))
+        return targets[0] if len(set(targets)) == 1 and targets[0] in self.decoders else None
+
+    def _targets(self, opened: OpenedChunk, column: list[object]) -> tuple[list[str], Ints]:
+        """The models, and for each record the number of its own."""
+        names, codes = distinct(column)
+        in_path = (partition_value(opened.partition, each.fields, "model") for each in self.decoders.values())
+        unnamed = next(filter(None, in_path), self._only or "") if opened.partition else self._only or ""
+        return [segment_name(name) or unnamed for name in names], codes
 
     def _model_column(self, opened: OpenedChunk) -> list[object]:
         if opened.table is not None:
@@ -138,14 +158,17 @@ class Router:
             )
             return next((column for column in columns if column is not None), [None] * len(opened.origins))
         names = self._split_into_records(opened)
-        names = names or [None] * len(opened.origins)
+        return self._with_headers(opened, names, opened.origins)
+
+    def _with_headers(self, opened: OpenedChunk, names: list[object] | None, origins: Ints) -> list[object]:
+        names = names or [None] * len(origins)
         if isinstance(opened.chunk, Messages) and opened.chunk.headers:
             # A server's own model_name need not be the name that its logger or the URL gives.
             found, codes = distinct(names)
             unknown = np.array([segment_name(name) not in self.decoders for name in found], bool)[codes]
             named = cache(partial(_model_in_headers, opened.chunk.headers))
             for row in np.flatnonzero(unknown).tolist():
-                names[row] = named(opened.origins[row]) or names[row]
+                names[row] = named(origins[row]) or names[row]
         return names
 
     def _split_into_records(self, opened: OpenedChunk) -> list[object] | None:

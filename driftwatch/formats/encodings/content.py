@@ -10,7 +10,7 @@ from pathlib import Path
 
 from driftwatch import limits
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted, count_of
+from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
 from driftwatch.formats.encodings import avro, parquet
 from driftwatch.formats.encodings.compression import DAMAGE, cause_of, decompressed, is_compressed
 from driftwatch.formats.encodings.lines import HEAD_BYTES, LineReader
@@ -75,9 +75,7 @@ class Content:
                 _refuse_other_kinds(head, self.name)
                 if read_records := _RECORD_READERS.get(head[:4]):
                     for rows in read_records(content, self.name, self.wanted, self.offset):
-                        self.offset += (
-                            len(rows.table) if isinstance(rows, Columns) else count_of(b"\n", rows.data)
-                        )
+                        self.offset += len(rows.table) if isinstance(rows, Columns) else rows.newlines
                         yield rows
                     return
                 content.seek(self.offset)

@@ -66,8 +66,12 @@ def find_new_header(data: bytes, header: Header, is_known: Wanted) -> tuple[int,
     known = [name for name in header.names if is_known(name)]
     # Any header that can be read names the scores.
     mark = min(known, key=lambda name: name.lower() in _NOT_SCORES, default="").encode().lower()
+    if not mark or not all(
+        byte in data or upper in data for byte, upper in zip(mark, mark.upper(), strict=True)
+    ):
+        return None
     lowered, end = data.lower(), 0
-    while mark and (found := lowered.find(mark, end)) >= 0:
+    while (found := lowered.find(mark, end)) >= 0:
         start, end = data.rfind(b"\n", 0, found) + 1, data.find(b"\n", found) + 1 or len(data)
         cells = next(_split([data[start:end].decode("utf-8-sig", "replace")], header.separator), [])
         names = [cell.strip() for cell in cells]
@@ -83,7 +87,7 @@ def read_table(lines: Lines, header: Header) -> tuple[pa.Table, Ints, list[Rejec
     """The rows, the line of each within the chunk, and the lines that are no rows."""
     skipped = max(0, header.line + 1 - lines.first_line)
     data = b"".join(lines.data.splitlines(keepends=True)[skipped:]) if skipped else lines.data
-    table = _read_clean(data, header)
+    table = _read_clean(data, header, count_of(b"\n", data) if skipped else lines.newlines)
     rejects: list[Reject] = []
     if table is not None:
         origins: Ints = np.arange(len(table))
@@ -118,7 +122,7 @@ def _schema(header: Header) -> pa.Schema:
     return pa.schema([(str(number), pa.string()) for number in range(len(header.names))])
 
 
-def _read_clean(data: bytes, header: Header) -> pa.Table | None:
+def _read_clean(data: bytes, header: Header, newlines: int) -> pa.Table | None:
     """The fast way, which holds if each line is one good row."""
     schema = _schema(header)
     try:
@@ -130,7 +134,7 @@ def _read_clean(data: bytes, header: Header) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    return table if len(table) == count_of(b"\n", data) + (not data.endswith(b"\n")) else None
+    return table if len(table) == newlines + (not data.endswith(b"\n")) else None
 
 
 def _read_carefully(data: bytes, header: Header) -> tuple[pa.Table, Ints, list[Reject]]:

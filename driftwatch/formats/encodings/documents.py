@@ -12,7 +12,7 @@ import numpy as np
 
 from driftwatch import limits
 from driftwatch.arrays import Ints
-from driftwatch.formats.chunks import Fault, Reject, count_of
+from driftwatch.formats.chunks import Fault, Lines, Reject, count_of
 
 Decode = Callable[[Any], Any]
 UNREADABLE = (ValueError, RecursionError, TypeError, msgspec.DecodeError)
@@ -42,8 +42,8 @@ class Documents:
 class JsonLines(Sequence[bytes]):
     """The lines of a text. It is split only if it cannot be decoded in one call."""
 
-    def __init__(self, data: bytes) -> None:
-        self.data, self._count = data, count_of(b"\n", data) + (not data.endswith(b"\n"))
+    def __init__(self, lines: Lines) -> None:
+        self.data, self._count = lines.data, lines.newlines + (not lines.data.endswith(b"\n"))
 
     def __len__(self) -> int:
         return self._count

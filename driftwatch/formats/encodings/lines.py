@@ -142,7 +142,7 @@ class LineReader:
             data = _HOLE.sub(b"\n", data).lstrip(b"\0")
         self.head = self._head_with(data)
         lines = Lines(data, self.header or self.head, self.name, self.line)
-        self.line += count_of(b"\n", data) or count_of(b"\r", data)
+        self.line += lines.newlines or count_of(b"\r", data)
         return lines
 
     def _skip(self, size: int) -> Unreadable:
