@@ -10,11 +10,12 @@ from driftwatch.formats.chunks import count_of
 from driftwatch.formats.encodings.documents import JsonLines
 from driftwatch.formats.opened_chunk import OpenedChunk
 
-_SCORES_IN_PART = 4_000_000  # 32 MB, of which decoding holds a few copies
+_SCORES_IN_PART = 2_000_000  # 16 MB, of which decoding holds a few copies
+_SHORT_RECORD = 6  # bytes. Only empty ones are shorter, and a part of those is at most three times too large.
 
 
 def records_in_part(classes: int) -> int:
-    return _SCORES_IN_PART // max(classes, 10)
+    return _SCORES_IN_PART // max(classes, 5)
 
 
 def bounded_parts(opened: OpenedChunk, most: int, is_flat: bool) -> Iterator[OpenedChunk]:
@@ -25,7 +26,7 @@ def bounded_parts(opened: OpenedChunk, most: int, is_flat: bool) -> Iterator[Ope
         texts = [payloads.data] if isinstance(payloads, JsonLines) else list(filter(None, payloads))
         # Each flat record has a brace, and each further row of a response a comma.
         mark = b"{" if is_flat else b","
-        if sum(map(len, texts)) <= 3 * most or count_of(mark, b"".join(texts)) + len(sizes) <= most:
+        if sum(map(len, texts)) <= _SHORT_RECORD * most or count_of(mark, b"".join(texts)) + len(sizes) <= most:
             yield opened
             return
         if is_flat:

@@ -45,6 +45,7 @@ _SINCE_2001 = 1e9
 _YEAR = 365 * 86_400
 _DAY_NUMBERS = 32_874, 54_789  # of 1990 and 2050. As epoch seconds, they would be hours of 1 January 1970.
 _LONGEST = 80
+_FEW = 16  # texts, which Python reads in the time that Arrow takes to start
 _MOST_YEARS = 7  # that one batch of predictions is taken to span
 _FIRST_PART = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
@@ -209,6 +210,8 @@ def _uniform(column: Column) -> Floats | None:
     """The whole column at once, if it is all numbers or all ISO 8601."""
     if isinstance(column, list) and not isinstance(column[0], str):
         return _all_epochs(column)
+    if isinstance(column, list) and len(column) <= _FEW and not _NUMBER.fullmatch(column[0]):
+        return None
     import pyarrow as pa
 
     try:
