@@ -89,6 +89,10 @@ class Lines:
     def newlines(self) -> int:
         return count_of(b"\n", self.data)
 
+    @property
+    def count(self) -> int:
+        return self.newlines + (not self.data.endswith(b"\n"))
+
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {self.first_line + line}"
 

@@ -26,7 +26,10 @@ def bounded_parts(opened: OpenedChunk, most: int, is_flat: bool) -> Iterator[Ope
         texts = [payloads.data] if isinstance(payloads, JsonLines) else list(filter(None, payloads))
         # Each flat record has a brace, and each further row of a response a comma.
         mark = b"{" if is_flat else b","
-        if sum(map(len, texts)) <= _SHORT_RECORD * most or count_of(mark, b"".join(texts)) + len(sizes) <= most:
+        if (
+            sum(map(len, texts)) <= _SHORT_RECORD * most
+            or count_of(mark, b"".join(texts)) + len(sizes) <= most
+        ):
             yield opened
             return
         if is_flat:

@@ -18,7 +18,7 @@ from xxhash import xxh3_64_intdigest
 
 from driftwatch.formats import columns
 from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
-from driftwatch.formats.encodings.documents import UNREADABLE, JsonLines
+from driftwatch.formats.encodings.documents import UNREADABLE
 from driftwatch.formats.encodings.text_kinds import text_kind
 from driftwatch.formats.table_hashes import Hashes, of_bytes, of_scores, of_scores_in, of_table
 lazy from driftwatch.formats.encodings import delimited
@@ -32,7 +32,7 @@ _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 def record_count(chunk: Chunk) -> int:
     if isinstance(chunk, Lines):
-        return len(JsonLines(_one_on_each_line(chunk.data)))
+        return _one_on_each_line(chunk).count
     return len(chunk.table) if isinstance(chunk, Columns) else 0
 
 
@@ -71,27 +71,27 @@ def only(chunk: Chunk, kept: NDArray[np.bool_]) -> Chunk | None:
     if isinstance(chunk, Columns):
         return replace(chunk, table=chunk.table.filter(kept), first_row=chunk.first_row + int(kept.argmax()))
     assert isinstance(chunk, Lines)
-    pairs = zip(_one_on_each_line(chunk.data).split(b"\n"), kept, strict=False)
+    pairs = zip(_one_on_each_line(chunk).data.split(b"\n"), kept, strict=False)
     # Empty lines keep the others' numbers.
     return replace(chunk, data=b"".join(line + b"\n" if keep else b"\n" for line, keep in pairs))
 
 
-def _one_on_each_line(data: bytes) -> bytes:
+def _one_on_each_line(chunk: Lines) -> Lines:
     """An array of records that is saved again with more of them has no line in common with itself."""
-    if not _RECORDS.match(data):
-        return data
+    if not _RECORDS.match(chunk.data):
+        return chunk
 
     def records(line: bytes) -> Sequence[Any]:
         with suppress(*UNREADABLE):
             return _elements(line) if _RECORDS.match(line) else [line]
         return [line]
 
-    return b"\n".join([*records(line) for line in data.split(b"\n")])
+    return replace(chunk, data=b"\n".join([*records(line) for line in chunk.data.split(b"\n")]))
 
 
 def _lines(chunk: Lines, wanted: Wanted, first: int, last: int) -> list[bytes]:
-    data = _one_on_each_line(chunk.data)
-    from_end = len(JsonLines(data)) - first if first else None
+    chunk = _one_on_each_line(chunk)
+    data, from_end = chunk.data, chunk.count - first if first else None
     if from_end is not None and from_end < last:
         lines = data.rsplit(b"\n", from_end + data.endswith(b"\n"))[1 : 1 + last - first]
     else:

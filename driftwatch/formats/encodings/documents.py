@@ -43,7 +43,7 @@ class JsonLines(Sequence[bytes]):
     """The lines of a text. It is split only if it cannot be decoded in one call."""
 
     def __init__(self, lines: Lines) -> None:
-        self.data, self._count = lines.data, lines.newlines + (not lines.data.endswith(b"\n"))
+        self.data, self._count = lines.data, lines.count
 
     def __len__(self) -> int:
         return self._count
