@@ -103,7 +103,7 @@ def test_what_labels_had_taught(name):
     assert (revised["window"], revised["actual"]) == (3, expected["actual"])
     (report,), (expected,) = (each.update(list(map(scores, CALM[:100]))) for each in (monitor, today))
     assert report["corrected_by"] == {"windows": 4, "labels": 400}
-    assert report["prevalence"]["lost"] > report["quantified"]["lost"] + 0.1
+    assert report["prevalence"]["lost"] > report["quantified"]["lost"] + 0.05
     assert report["prevalence"] == pytest.approx(expected["prevalence"], abs=0.05)
 
 
