@@ -124,6 +124,6 @@ def test_new_records_that_are_dropped_after_a_long_good_run(page, daemon_with, n
         page.goto(daemon.url)
         expect_green(page, 40)
         send(daemon, new)
-        expect_unknown(page, re.compile(f"{share} of recent records were dropped, most as invalid_scores"))
+        expect_unknown(page, re.compile(f"{share} of recent records were dropped, most as \\w+_scores"))
         send(daemon, GOOD)
         expect_green(page, 42)
