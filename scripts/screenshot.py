@@ -11,4 +11,5 @@ if __name__ == "__main__":
         page = browser.new_page(viewport={"width": 1320, "height": 600}, device_scale_factor=1.5)
         page.goto(f"{demo.url}/#model=flights")
         expect(page.locator("#sentence")).to_contain_text("very_late is at", timeout=30_000)
+        expect(page.locator("#key-audited")).to_be_visible(timeout=30_000)
         page.screenshot(path=ROOT / "docs" / "images" / "page.png", full_page=True)

@@ -24,8 +24,8 @@ def expected(report: Report) -> Shares:
 
 
 def _against(report: Report, name: str) -> str:
-    usual, baseline = percent(expected(report)[name]), percent(report["baseline"][name])
-    return f"baseline {usual}" if usual == baseline else f"expected {usual}"
+    usual = expected(report)
+    return f"{'baseline' if usual == report['baseline'] else 'expected'} {percent(usual[name])}"
 
 
 def _estimate(report: Report, name: str) -> str:
