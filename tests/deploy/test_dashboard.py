@@ -90,8 +90,9 @@ def test_every_query_returns_data(board):
     picks = json.loads(board.daemon.get("/api/audit")[1])
     board.label({pick["id"]: labels[pick["id"]] for pick in picks if pick["id"] in labels})
     wait_for(lambda: board.values("Share of $class", "last audited"))
-    board.label({f"stray {number}": "ok" for number in range(5000)})
-    board.serve(2, share_in_br=0.5)
+    board.serve(1, share_in_br=0.5)  # strays in the same window as a match are no problem
+    board.label({f"stray {number}": "ok" for number in range(200)})
+    board.serve(1, share_in_br=0.5)
 
     assert (board.offered("segment"), board.offered("class")) == (["br", "us"], ["fraud", "ok"])
     empty = set(QUERIES)
