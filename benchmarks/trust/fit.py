@@ -28,7 +28,7 @@ from driftwatch.engine.settings import Settings
 CONSTANTS = {
     incident: ("SURGE", "SIZE", "SURGE_STARTS", "SHIFT_STARTS"),
     axes: ("WEAK",),
-    drift: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT", "LEAN"),
+    drift: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT", "LEAN", "MISLEADING"),
     tolerance: ("SWINGS", "DOUBTS"),
 }
 STEP = 1.5

@@ -17,8 +17,9 @@ def test_every_quantifier_runs_and_those_that_correct_find_the_shares(quantifier
     reports = Monitor(*REFERENCE, window=4000, quantifier=quantifier).update(draw(STORM, 8000, seed=1)[0])
     shares = table(reports, "prevalence")
     assert shares.sum(axis=1) == pytest.approx(1)
-    assert (table(reports, "lower") <= shares).all()
-    assert (shares <= table(reports, "upper")).all()
+    assert (table(reports, "lower") < STORM).all()  # the truth, even if the quantifier is biased
+    assert (table(reports, "upper") > STORM).all()
+    assert (table(reports, "upper") - table(reports, "lower")).max() < 0.4
     assert [report["shifted"] for report in reports] == [["0", "2"]] * 2
     if quantifier not in ("cc", "pcc", "cde", "mlpe"):
         assert shares.mean(axis=0) == pytest.approx(STORM, abs=0.03)

@@ -18,7 +18,7 @@ from driftwatch.arrays import Bools, Floats
 from driftwatch.engine.reference.backtest import Backtest, beyond_chance
 
 SWINGS = 1.5  # fitted by `python -m benchmarks.trust fit`
-DOUBTS = 1.0  # likewise: standard deviations of drift by which a share must pass the least tolerance
+DOUBTS = 0.9  # likewise: standard deviations of drift by which a share must pass the least tolerance
 WIDEST = 0.2  # so that every class can alert
 CHANCE_SWING = 0.05  # the most swing that the test of chance allows for: its threshold is then under WIDEST
 TOO_WILD = 0.25  # a class whose reading ordinarily ranges further can hide an incident of this size

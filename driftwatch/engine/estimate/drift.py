@@ -36,10 +36,11 @@ MOST_DRIFT = 10.0  # times what is shown: most drift looks like label shift, and
 FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
 FIRST_LEVEL = 2.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
 SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
-LEAN = 0.3  # how far from the estimate toward q the shift rule and the interval look, in an incident
+LEAN = 0.4  # how far from the estimate toward q the shift rule and the interval look, in an incident
+MISLEADING = 10.0  # times the doubt from drift, more, if a dated reference's labels don't follow its scores
 # The interval's parts of the backtest's miss and of the drift's variance. And once the inputs drift,
 # what the scores mean may too, unseen: as far as sampling 200 records would move a share.
-MISS, DRIFT_ERROR, UNSEEN = 0.6, 0.03, 1 / 200
+MISS, DRIFT_ERROR, UNSEEN = 0.6, 0.012, 1 / 200
 
 _MEMORY = 32  # windows: enough for a variance, and a bad deploy is forgotten soon after it is undone
 _LEVEL_MEMORY = 4  # windows
@@ -115,6 +116,7 @@ class DriftFilter:
         self._hidden_to_classes = axes.to_classes * hidden
         self._hidden = self._hidden_to_classes.dot(axes.from_classes)
         self._variance_to_classes = (axes.to_classes**2).dot(hidden)
+        self._variance_to_classes *= 1 - MISLEADING * max(-1, min(backtest.label_weight, 0))
         self._strength = float(strength(axes.sensitivity).min())
         self._reference_error = 2 / rows  # of its shares and of its calibration: it passes for a level
         self._reference_windows = _REFERENCE_WINDOWS * (backtest.move is not None)

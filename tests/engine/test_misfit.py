@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+from driftwatch import Monitor
+from tests.support.drift import dated, traffic, watch
+from tests.support.model import STORM, USUAL, draw
+
+REFERENCE = draw(USUAL, 5000)
+
+
+def scores(seed=1, size=1000, shares=USUAL, **model):
+    return draw(shares, size, seed, **model)[0]
+
+
+def flags(reports):
+    return [report["misfit"] for report in reports]
+
+
+@pytest.mark.parametrize(
+    ("cause", "window"),
+    [
+        (None, scores(shares=STORM)),
+        ("constant", [[0.97, 0.02, 0.01]] * 1000),
+        ("more_confident", scores(sharpness=2)),
+        ("less_confident", scores(sharpness=0.5)),
+        ("new_cluster", np.concatenate([scores(size=700), [[0.3, 0.3, 0.4]] * 300])),
+    ],
+)
+def test_it_says_what_it_saw(cause, window):
+    (report,) = Monitor(*REFERENCE).update(window)
+    assert (report["misfit"], report["misfit_cause"]) == (cause is not None, cause)
+
+
+def test_it_comes_on_at_once_and_clears_slowly_and_more_so_if_it_keeps_returning():
+    monitor, lengths = Monitor(*REFERENCE), []
+    for seed in (1, 2):
+        assert flags(monitor.update(scores(seed, sharpness=0.5))) == [True]
+        lengths.append(flags(monitor.update(scores(seed + 2, 8000))).index(False))
+    assert lengths[0] == 2 < lengths[1]
+
+
+def test_a_change_that_is_certain_but_small_is_no_misfit():
+    assert flags(Monitor(*REFERENCE, window=20_000).update(scores(size=20_000, sharpness=0.8))) == [False]
+
+
+def test_small_windows_are_not_flagged_by_chance():
+    assert not any(flags(Monitor(*REFERENCE, window=30).update(scores(size=3000))))
+
+
+def test_a_flawless_model_is_no_misfit():
+    monitor = Monitor(*draw([0.7, 0.3], 5000, separation=6))
+    assert not any(flags(monitor.update(scores(size=5000, shares=[0.7, 0.3], separation=6))))
+
+
+def test_what_a_dated_reference_shows_to_be_ordinary_is_no_misfit():
+    spread = [0.8, 3.5]
+    reference = traffic(0, 12, spread=spread)
+    assert all(flags(watch(Monitor(*reference), 1, 4, spread=spread)))
+    assert not any(flags(watch(dated(reference), 1, 4, spread=spread)))
+
+
+def test_a_stuck_model_is_flagged_however_wild_the_reference():
+    monitor = dated(
+        traffic(0, 16, spread=[0.01, 3, 3, 3, 3, 3, 3, 3] * 2, centre=[1] + [0] * 7 + [-2] + [0] * 7)
+    )
+    assert [report["misfit_cause"] for report in monitor.update([0.001] * 1000)] == ["constant"]
