@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.pools import names_near
 from benchmarks.sections import parser_of
-from benchmarks.speed import daemon, expected, lakes, release, replay
+from benchmarks.speed import audit, daemon, expected, lakes, release, replay
 from benchmarks.speed.setup import Race
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
@@ -19,6 +19,7 @@ SECTIONS = {
     "formats": replay.formats,
     "features": replay.features,
     "expected": expected.cycle_and_versions,
+    "audit": audit.audit_costs,
     "release": release.against_release,
     "start": replay.start_up,
     "scaling": replay.scaling,

@@ -1,9 +1,5 @@
 """What a cycle and a second version cost, as CPU time over that of the same records without."""
 
-import io
-import time
-from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,15 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.speed.setup import Race
+from benchmarks.speed.setup import Race, extra_costs, replay_here
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.cycle import Traffic, fraud_pool, traffic
 from driftwatch import Monitor
-from driftwatch.cli import main
 
-DAYS, REFERENCE_ROWS, BATCH, REPEATS = 10, 20_000, 1000, 5
+DAYS, REFERENCE_ROWS, BATCH = 10, 20_000, 1000
 _VERSIONS = np.array(["2026-04", "2026-05"])
-Job = Callable[[], object]
 
 
 def _versions(count: int) -> np.ndarray[Any, Any]:
@@ -39,11 +33,6 @@ def _write(path: Path, records: Traffic, *, labelled: bool = False) -> Path:
     return path
 
 
-def _replay(*arguments: object) -> None:
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        assert main(["replay", "--format", "jsonl", *map(str, arguments)]) == 0
-
-
 def _monitor(reference: Traffic, stream: Traffic, cycle: str, versions: np.ndarray[Any, Any] | None) -> None:
     of_rows = None if versions is None else versions[: len(reference.times)]
     monitor = Monitor(
@@ -52,16 +41,6 @@ def _monitor(reference: Traffic, stream: Traffic, cycle: str, versions: np.ndarr
     for rows in (slice(start, start + BATCH) for start in range(0, len(stream.times), BATCH)):
         of_rows = None if versions is None else versions[rows]
         monitor.update(stream.posteriors[rows], timestamps=stream.times[rows], versions=of_rows)
-
-
-def _extra_costs(plain: Job, *others: Job) -> list[str]:
-    def seconds(job: Job) -> float:
-        started = time.process_time()
-        job()
-        return time.process_time() - started
-
-    best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(REPEATS)], axis=0)
-    return [f"{each / best[0] - 1:+.0%}" for each in best[1:]]
 
 
 def cycle_and_versions(race: Race) -> None:
@@ -74,8 +53,8 @@ def cycle_and_versions(race: Race) -> None:
     )
     given = "--reference", _write(race.folder / "week.parquet", reference, labelled=True)
     for kind in ("jsonl", "parquet"):
-        replay = partial(_replay, _write(race.folder / f"days.{kind}", stream), *given)
+        replay = partial(replay_here, _write(race.folder / f"days.{kind}", stream), *given)
         plain = partial(replay, "--cycle", "none")
-        print_row(f"replay, {kind}", *_extra_costs(plain, replay, partial(plain, "--version-by", "build")))
+        print_row(f"replay, {kind}", *extra_costs(plain, replay, partial(plain, "--version-by", "build")))
     cases = ("none", None), ("auto", None), ("none", _versions(len(stream.times)))
-    print_row("Monitor", *_extra_costs(*(partial(_monitor, reference, stream, *case) for case in cases)))
+    print_row("Monitor", *extra_costs(*(partial(_monitor, reference, stream, *case) for case in cases)))

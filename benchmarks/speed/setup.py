@@ -1,22 +1,28 @@
 """What the sections of the speed benchmark share."""
 
+import io
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks.pools import load_pool
 from benchmarks.speed.traffic import Traffic
+from driftwatch.cli import main
 from tests.support.daemon import Daemon
 
 DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
 PEER = [sys.executable, "-m", "benchmarks.speed.peers"]
+_REPEATS = 5
+type Job = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,21 @@ def cost_of(command: list[object], repeats: int = 3) -> Cost:
         assert status == 0, command
         costs.append(Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, peak))
     return min(costs)
+
+
+def replay_here(*arguments: object) -> None:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        assert main(["replay", "--format", "jsonl", *map(str, arguments)]) == 0
+
+
+def extra_costs(plain: Job, *others: Job) -> list[str]:
+    def seconds(job: Job) -> float:
+        started = time.process_time()
+        job()
+        return time.process_time() - started
+
+    best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(_REPEATS)], axis=0)
+    return [f"{each / best[0] - 1:+.0%}" for each in best[1:]]
 
 
 def peak_megabytes(pid: int) -> float:
