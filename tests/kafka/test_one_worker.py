@@ -26,7 +26,7 @@ def committed(broker, group, topic):
 
 
 def undated(reports):
-    return [report | {"start": None, "end": None} for report in reports]
+    return [report | dict.fromkeys(["start", "end", "since"]) for report in reports]
 
 
 def test_a_lone_worker_continues_exactly_and_commits_no_open_record(broker, worker, replay, tmp_path):
@@ -41,14 +41,14 @@ def test_a_lone_worker_continues_exactly_and_commits_no_open_record(broker, work
         daemon.kill()
         broker.produce("lone", messages(ROWS[3200:]))
         daemon.start().wait_for_metric("windows_total", 5, timeout=60)
-        assert undated(daemon.reports()) == replay(write(tmp_path / "all.jsonl", ROWS)).reports
+        assert undated(daemon.reports()) == undated(replay(write(tmp_path / "all.jsonl", ROWS)).reports)
         daemon.wait_for_metric("source_lag_records", 0)
 
 
 def test_a_pattern_garbage_tombstones_and_transactions(broker, worker):
     for topic in ("mixed-a", "mixed-b", "unmixed"):
         broker.topic(topic, 2)
-        broker.produce(topic, [jsonl(ROWS[:100]), None, b"\x00\x01avro"], timestamp=10**12)
+        broker.produce(topic, [jsonl(ROWS[:100]), None, b"\x08\x01garbage"], timestamp=10**12)
     producer = broker.producer(**{"transactional.id": "mixed"})
     producer.init_transactions(60)
     for finish in (producer.abort_transaction, producer.commit_transaction):
