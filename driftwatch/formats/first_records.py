@@ -3,12 +3,10 @@
 Under any shift in the classes, a stream is a mixture of the reference's classes. Records are refused only
 if no mixture could give them, and a way of misreading them would:
 
-Sorted. All n rows near a tie fall on one side of it. If r is the largest share of any class's near rows
-that do so in the reference, a mixture gives that with a chance of at most r^n. The same bound holds of all
-the rows, but ordinary drift can break that one, so it only adds to what the near rows show.
+Sorted. See `posteriors.sanity`.
 
-Predicted classes. All n rows are exactly 0 or 1. The same bound holds, with r the largest share of any
-class's rows that would be so if they were rounded.
+Predicted classes. All n rows are exactly 0 or 1. If r is the largest share of any class's rows that
+would be so if they were rounded, a mixture gives that with a chance of at most r^n.
 
 Another order. Over cells of top class and confidence, the records are far from every mixture in total
 variation, and with their columns reordered they look like the reference's ordinary traffic.
@@ -22,11 +20,9 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.posteriors.sanity import (
-    NEAR_TIE,
+    BY_CHANCE,
     Misreading,
-    counted,
-    is_cut_off_at_the_tie,
-    margins,
+    are_sorted_unlike,
     misreading,
     other_order,
     some_of_each_class,
@@ -35,9 +31,7 @@ from driftwatch.posteriors.sanity import (
 from driftwatch.quantifiers.quadratic import simplex_least_squares
 
 _FEWEST, _MOST = 50, 4000  # records that are judged; they are judged again each time their number doubles
-_BY_CHANCE, _SUSPECT = 1e-6, 1e-2
 _ROUNDS_TO_1 = 0.995
-_ROWS_AT_THE_TIE = 8  # fewer than a reference needs, since the reference has shown that rows cross it
 _ROWS_IN_A_CELL, _CELLS = 15, 16  # the least rows in each, and the most cells in all, or one for each class
 _FAR, _ALIKE = 0.2, 0.1  # in total variation, beyond sampling noise
 
@@ -81,7 +75,7 @@ class FirstRecords:
         return self._refusal
 
     def _misreading(self, scores: Floats, named: Ints) -> Misreading | None:
-        if any(self._is_sorted(scores, direction) for direction in (1, -1)):
+        if are_sorted_unlike(self._reference, self._labels, scores):
             return sorted_scores(len(scores))
         if self._are_predicted_classes(scores):
             return Misreading("predicted", "every score is exactly 0 or 1, unlike the reference's")
@@ -112,7 +106,7 @@ class FirstRecords:
         chance = ((np.bincount(self._labels, confidence >= _ROUNDS_TO_1) + 1) / (self._counts + 1)).max()
         # A model that can be wholly sure, as trees are, is so for long stretches. Each counts once.
         stretches = np.count_nonzero(np.diff(scores.argmax(axis=0)))
-        return bool(chance ** (stretches if (confidence == 1).any() else scores.shape[1]) < _BY_CHANCE)
+        return bool(chance ** (stretches if (confidence == 1).any() else scores.shape[1]) < BY_CHANCE)
 
     def _weights(self) -> Floats:
         """What each kept row of the reference stands for."""
@@ -122,19 +116,6 @@ class FirstRecords:
         """Whether the model is wrong far more often than its reference says. Drift alone can do that too."""
         recall = np.bincount(self._labels, self._reference.argmax(axis=0) == self._labels) / self._counts
         return bool((scores.argmax(axis=0) == labels).mean() < recall[labels].mean() - _ALIKE)
-
-    def _is_sorted(self, scores: Floats, direction: int) -> bool:
-        scores = scores[::direction]
-        if (scores[:-1] < scores[1:]).any() or not is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):
-            return False
-        usual, margin = margins(self._reference[::direction]), margins(scores)
-
-        def chance(reach: float) -> float:
-            near = np.abs(usual) < reach
-            same_side, all_near = (np.bincount(self._labels, rows) for rows in (near & (usual > 0), near))
-            return ((same_side + 1) / (all_near + 2)).max() ** counted(margin[margin < reach])
-
-        return chance(NEAR_TIE) < (_SUSPECT if chance(np.inf) < _BY_CHANCE else _BY_CHANCE)
 
     def _order_like_the_reference(self, scores: Floats) -> tuple[int, ...]:
         weights, count = self._weights(), scores.shape[1]

@@ -17,11 +17,9 @@ class PythonScores:
     """All scores come out as (classes, records), in an array of their own."""
 
     def __init__(self, reference: Any, classes: list[str], *, order_is_given: bool) -> None:
-        self._classes, self._reader = classes, FrameReader(classes)
+        self._classes, self._reader = classes, FrameReader(classes, order_is_given=order_is_given)
         self.reference = np.array(self._reader.reference(reference).T, order="C")
         self._form = self._reader.form
-        in_class_order = self._reader.named_order in (None, tuple(range(len(classes))))
-        self._order_is_clear = order_is_given or in_class_order
         self._first_records: FirstRecords | None = None
 
     @property
@@ -36,11 +34,6 @@ class PythonScores:
 
     def read(self, given: Any) -> Floats:
         scores = np.array(self._reader.read(given).T, order="C")
-        if self._reader.by_position and not self._order_is_clear:
-            raise InputError(
-                "these columns have no names, and the reference's were not in sorted order; pass a data "
-                "frame, or give Monitor the order of an array's columns as classes=[...]"
-            )
         return scores if self._reader.form == self._form else self._like_the_reference(scores)
 
     def sure_to_pass(self, records: int) -> int:

@@ -22,12 +22,12 @@ _PREDICTION = "prediction", "prediction_label"
 class FrameReader:
     """Reads a reference, and then later scores in the same way, as posteriors (rows, classes)."""
 
-    def __init__(self, classes: Sequence[object]) -> None:
+    def __init__(self, classes: Sequence[object], *, order_is_given: bool = False) -> None:
         self.classes = tuple(map(str, classes))
         self.form: Form = "columns"  # of what was read last
-        self.by_position = False  # whether that had several columns, and no names
         self.predicted: Ints | None = None  # the classes that stood beside its scores
-        self.named_order: tuple[int, ...] | None = None  # the classes as the reference's columns name them
+        self.takes_arrays = True  # unless they might be in the order of the reference's named columns
+        self._order_is_given = order_is_given
         self._positive = 1  # the class that a score with no name is about
         self._other_names: tuple[str, ...] | None = None  # the reference's, if they name no class
         self._meaning = ScoreMeaning()
@@ -52,8 +52,8 @@ class FrameReader:
         return posteriors
 
     def read(self, given: Any) -> Floats:
-        if type(given) is np.ndarray and given.ndim == 2 and given.shape[1] > 1:
-            self.form, self.by_position, self.predicted = "columns", True, None
+        if type(given) is np.ndarray and given.ndim == 2 and given.shape[1] > 1 and self.takes_arrays:
+            self.form, self.predicted = "columns", None
         else:
             given = self._table(given)
         return as_posteriors(given, len(self.classes))
@@ -74,7 +74,7 @@ class FrameReader:
         return InputError(f"{found.cause}; {advice}")
 
     def _table(self, given: Any) -> Any:
-        self.form, self.by_position, self.predicted = "columns", False, None
+        self.form, self.predicted = "columns", None
         if (columns := _named_columns(given, len(self.classes))) is not None:
             table = self._from_frame(columns)
             if (prediction := columns.first_of(*_PREDICTION)) is not None:
@@ -89,8 +89,15 @@ class FrameReader:
             return self._table(array.tolist())
         if array.size and array.shape[1:] in ((), (1,)):
             return self._from_one_column(array.ravel(), getattr(given, "name", None))
-        self.by_position = True
-        return array
+        return self._by_position(array)
+
+    def _by_position(self, table: Any) -> Any:
+        if not self.takes_arrays:
+            raise InputError(
+                "these columns have no names, and the reference's were not in sorted order; pass a data "
+                f"frame, or put the reference's columns in the order {list(self.classes)}"
+            )
+        return table
 
     def _from_one_column(self, column: NDArray[Any], name: object) -> Any:
         """One of two classes' probability, or else the predicted classes."""
@@ -152,8 +159,7 @@ class FrameReader:
             )
         if self._is_reference:
             self._other_names = names
-        self.by_position = True
-        return columns.stacked(range(len(names)))
+        return self._by_position(columns.stacked(range(len(names))))
 
     def _from_class_columns(self, columns: _Columns, naming: Naming) -> Floats:
         table = columns.stacked(naming.places)
@@ -163,7 +169,7 @@ class FrameReader:
                     f"the reference has no rows of class {name!r}, whose column is {columns.names[place]!r}"
                 )
         if self._is_reference:
-            self.named_order = tuple(np.argsort(naming.places).tolist())
+            self.takes_arrays = self._order_is_given or list(naming.places) == sorted(naming.places)
         return table
 
     def _with_names(self, names: Any, vectors: Any) -> Any:
@@ -245,6 +251,8 @@ def _named_columns(given: Any, n_classes: int) -> _Columns | None:
         given = {key: [record.get(key) for record in given] for key in given[0]}
     if isinstance(given, Mapping):
         return _Columns(given, list(given))
+    if isinstance(given, np.ndarray):
+        return _Columns(given, given.dtype.names) if given.dtype.names else None
     if (keys := getattr(given, "column_names", getattr(given, "columns", None))) is not None:
         keys = list(keys)
         return None if keys == list(range(len(keys))) else _Columns(given, keys)  # pandas' own numbering

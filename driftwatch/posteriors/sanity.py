@@ -7,6 +7,10 @@ and tested on the other half, both ways round. Each class counts alike, whatever
 Sorted scores, of which the top class's confidence is the case of two classes. Every row falls, or every
 row rises, from column to column. So may a rare class's honest scores, but those thin out before the tie,
 where sorted ones are cut off at it; and their log odds predict the label with a slope near 1.
+
+Without labels, all n rows near a tie fall on one side of it. If r is the largest share of any class's near
+rows that do so in the reference, a mixture of the classes gives that with a chance of at most r^n. The same
+bound holds of all the rows, but ordinary drift can break that one, so it only adds to the first.
 """
 
 from typing import Literal, NamedTuple
@@ -19,10 +23,12 @@ _ROWS_USED = 20_000  # shared among the classes, so that a large reference takes
 _FEWEST_OF_A_CLASS = 4  # two for each half
 _CERTAIN = 4.0  # standard errors, which chance gives once in 30,000 times
 _FAR_BETTER = 0.15  # in standard deviations of one row; for two classes, an AUC under about 0.42
-NEAR_TIE = np.log(0.7 / 0.3)  # in log odds
+_NEAR_TIE = np.log(0.7 / 0.3)  # in log odds
 _SURE = np.log(0.9 / 0.1)
 # As many rows would lie just beyond the tie as just before it. With 12 there, none is a 1 in 4,000 chance.
 _ROWS_AT_THE_TIE = 12
+_UNLABELLED_AT_THE_TIE = 8  # fewer, since the reference has shown that rows cross it
+BY_CHANCE, _SUSPECT = 1e-6, 1e-2
 _REPEATS_COUNTED = 3  # a tree's leaf or a stuck model gives one score many times
 _LEAST_SLOPE = 1 / 3  # a model three times too sure of itself still passes
 
@@ -46,9 +52,8 @@ def misreading(
     """What is wrong with scores (classes, rows) beside their labels, if anything is."""
     rows = some_of_each_class(labels, len(classes))
     scores, labels = scores[:, rows], labels[rows]
-    for direction in (1, -1):
-        if _is_sorted(scores[::direction], labels == (0 if direction == 1 else len(classes) - 1)):
-            return sorted_scores(len(classes))
+    if are_sorted(scores, labels):
+        return sorted_scores(len(classes))
     # Only classes that have rows can show which column is theirs, and only beside one another.
     shown = np.flatnonzero(np.bincount(labels) >= _FEWEST_OF_A_CLASS)
     rows = np.flatnonzero(np.isin(labels, shown))
@@ -59,6 +64,15 @@ def misreading(
     order = np.arange(len(classes))
     order[shown] = shown[list(among)]
     return other_order(tuple(order.tolist()), classes, evidence)
+
+
+def are_sorted(scores: Floats, labels: Ints) -> bool:
+    return _is_sorted(scores, labels == 0) or _is_sorted(scores[::-1], labels == len(scores) - 1)
+
+
+def are_sorted_unlike(reference: Floats, labels: Ints, scores: Floats) -> bool:
+    """For scores that have no labels. `labels` are the reference's."""
+    return any(_is_sorted_unlike(reference[::step], labels, scores[::step]) for step in (1, -1))
 
 
 def sorted_scores(n_classes: int) -> Misreading:
@@ -79,22 +93,22 @@ def other_order(order: tuple[int, ...], classes: list[str], evidence: str) -> Mi
     return Misreading("order", cause, order)
 
 
-def margins(scores: Floats) -> Floats:
+def _margins(scores: Floats) -> Floats:
     """For each row, the least fall in log score from one column to the next. Ties are passed over."""
     logs = np.log(np.maximum(scores, 1e-12))
     falls = logs[:-1] - logs[1:]
     return np.where(np.abs(falls) < 1e-9, np.inf, falls).min(axis=0)
 
 
-def counted(values: Floats) -> int:
+def _counted(values: Floats) -> int:
     """How many there are, where one value counts only a few times."""
     return int(np.minimum(np.unique(values, return_counts=True)[1], _REPEATS_COUNTED).sum())
 
 
-def is_cut_off_at_the_tie(scores: Floats, fewest: int) -> bool:
+def _is_cut_off_at_the_tie(scores: Floats, fewest: int) -> bool:
     """Whether scores that all fall from column to column range from sure ones right up to a tie."""
-    margin = margins(scores)
-    near, at_the_tie = counted(margin[margin < NEAR_TIE]), counted(margin[margin < NEAR_TIE / 4])
+    margin = _margins(scores)
+    near, at_the_tie = _counted(margin[margin < _NEAR_TIE]), _counted(margin[margin < _NEAR_TIE / 4])
     return at_the_tie >= max(fewest, near / 8) and _has_sure_rows(scores)
 
 
@@ -107,13 +121,31 @@ def _top_log_odds(scores: Floats) -> Floats:
     return np.log(np.maximum(scores[0], 1e-4) / np.maximum(scores[1], 1e-4))
 
 
-def _is_sorted(scores: Floats, is_first_class: Bools) -> bool:
-    if (scores[:-1] < scores[1:]).any() or is_first_class.all() or not is_first_class.any():
+def _all_fall(scores: Floats) -> bool:
+    """The first rows nearly always settle it."""
+    return not any((part[:-1] < part[1:]).any() for part in (scores[:, :64], scores))
+
+
+def _is_sorted_unlike(reference: Floats, labels: Ints, scores: Floats) -> bool:
+    if not _all_fall(scores) or not _is_cut_off_at_the_tie(scores, _UNLABELLED_AT_THE_TIE):
         return False
-    if is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):
+    usual, margin = _margins(reference), _margins(scores)
+
+    def chance(reach: float) -> float:
+        near = np.abs(usual) < reach
+        same_side, all_near = (np.bincount(labels, rows) for rows in (near & (usual > 0), near))
+        return ((same_side + 1) / (all_near + 2)).max() ** _counted(margin[margin < reach])
+
+    return chance(_NEAR_TIE) < (_SUSPECT if chance(np.inf) < BY_CHANCE else BY_CHANCE)
+
+
+def _is_sorted(scores: Floats, is_first_class: Bools) -> bool:
+    if not _all_fall(scores) or is_first_class.all() or not is_first_class.any():
+        return False
+    if _is_cut_off_at_the_tie(scores, _ROWS_AT_THE_TIE):
         return True
     log_odds = _top_log_odds(scores)
-    if log_odds.min() > NEAR_TIE or not _has_sure_rows(scores):
+    if log_odds.min() > _NEAR_TIE or not _has_sure_rows(scores):
         return False
     # Calibrated log odds differ between two classes by their variance within one.
     own, others = log_odds[is_first_class], log_odds[~is_first_class]

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.frames import FrameReader
-from driftwatch.posteriors.sanity import misreading
+from driftwatch.posteriors.sanity import are_sorted, are_sorted_unlike, misreading, sorted_scores
 from driftwatch.quantifiers.blas import one_blas_thread
 from driftwatch.quantifiers.catalog import OPTIONS, fit_method
 from driftwatch.quantifiers.classifiers import Scorer, one_hot
@@ -19,6 +19,7 @@ from driftwatch.quantifiers.intervals import Assumption, HeldOutRows
 from driftwatch.quantifiers.labels import encode_labels
 
 Shares = dict[Any, float]
+_NEARLY_ALL = 0.9  # as the first or last class seems to be, if each row's scores were sorted
 
 
 class Quantifier(BaseEstimator):  # type: ignore[misc]
@@ -63,7 +64,10 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Shares:
         """The share of each class among the rows of X, as ``{class: share}``."""
         posteriors = self._posteriors(X)
-        return _estimate(self.method_, posteriors, self._classes)
+        shares = _estimate(self.method_, posteriors, self._classes)
+        if self._scorer is None and max(shares[self._classes[0]], shares[self._classes[-1]]) > _NEARLY_ALL:
+            self._refuse_if_sorted(posteriors)
+        return shares
 
     def predict_interval(self, X: Any, assume: Assumption = "label-shift") -> dict[Any, tuple[float, float]]:
         """A 95% interval for each share of `predict`, as ``{class: (lower, upper)}``.
@@ -92,7 +96,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         if train_posteriors is None:
             if self._learns_from_scores():
                 raise ValueError(f"{type(self).__name__} needs train_posteriors as well as train_labels")
-            posteriors = reader.reference(posteriors)
+            posteriors = FrameReader(classes.tolist()).reference(posteriors)
             train_posteriors = one_hot(codes, len(classes))  # only the label shares are read
         method = self._fit_reference(reader.reference(train_posteriors), reader, classes.tolist(), codes)
         return _estimate(method, reader.read(posteriors), classes.tolist())
@@ -143,6 +147,8 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
     ) -> Fitted:
         if len(codes) != len(posteriors):
             raise ValueError(f"the reference has {len(posteriors)} rows but {len(codes)} labels")
+        if not scorer and self._learns_from_scores() and are_sorted(posteriors.T, codes):
+            raise reader.refusal(sorted_scores(len(classes)))
         if self._checks_columns(len(classes)) and not (scorer and scorer.names_its_classes):
             with one_blas_thread:
                 found = misreading(posteriors.T, codes, list(reader.classes))
@@ -153,6 +159,12 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
             if found:
                 raise reader.refusal(found)
         return self._fit_method(posteriors, codes, classes)
+
+    def _refuse_if_sorted(self, posteriors: Floats) -> None:
+        assert self._held_out
+        reference, labels, _ = self._held_out.rows
+        if are_sorted_unlike(reference.T, labels, posteriors.T):
+            raise self._reader.refusal(sorted_scores(len(self._classes)))
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "method_"):

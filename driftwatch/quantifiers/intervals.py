@@ -1,4 +1,4 @@
-"""The reference that a quantifier keeps for `predict_interval`."""
+"""The reference that a quantifier keeps, for `predict_interval` and the sanity check."""
 
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,7 +18,7 @@ class HeldOutRows:
     """The engine is imported and fitted on first use, so `fit` and `predict` pay for neither."""
 
     def __init__(self, posteriors: Floats, labels: Ints, classes: list[Any]) -> None:
-        self._rows = (
+        self.rows = (
             posteriors if posteriors.size > LARGE else posteriors.copy("K"),
             labels,
             list(map(str, classes)),
@@ -36,6 +36,6 @@ class HeldOutRows:
             raise ValueError(f"assume must be 'label-shift' or 'any', not {assume!r}")
         with one_blas_thread:
             if assume not in self._fitted:
-                self._fitted[assume] = SampleIntervals(*self._rows, assume)
+                self._fitted[assume] = SampleIntervals(*self.rows, assume)
             lower, upper = self._fitted[assume].of(posteriors)
         return np.minimum(lower, shares), np.maximum(upper, shares)

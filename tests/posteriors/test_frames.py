@@ -58,10 +58,11 @@ def test_columns_are_read_by_name_in_any_order(read, names):
     [
         lambda table: table,
         pa.Table.from_pandas,
+        pd.DataFrame.to_records,
         lambda table: table.to_dict("list"),
         lambda table: table.to_dict("records"),
     ],
-    ids=["pandas", "arrow", "lists", "records"],
+    ids=["pandas", "arrow", "numpy", "lists", "records"],
 )
 def test_other_columns_are_left_alone(read, convert):
     def whole(scores):
@@ -166,10 +167,27 @@ def test_a_monitor_refuses_less_than_its_reference_has():
         monitored(REFERENCE, PETS[CODES], PETS[STREAM.argmax(axis=1)])
 
 
-def test_a_monitor_asks_for_the_order_of_an_array_where_two_would_do():
+@both
+def test_an_array_is_refused_where_two_orders_would_do(read):
     reference = frame(REFERENCE, PETS)
-    with pytest.raises(ValueError, match=r"classes=\[...\]"):
-        monitored(reference, PETS[CODES], STREAM[:, [2, 0, 1]])
+    with pytest.raises(ValueError, match=r"columns in the order \['cat', 'dog', 'guinea pig'\]"):
+        read(reference, PETS[CODES], STREAM[:, [2, 0, 1]])
+    assert read(reference[PETS], PETS[CODES], STREAM)["guinea pig"] == pytest.approx(0.7, abs=0.03)
+
+
+@both
+def test_later_confidences_are_refused(read):
+    with pytest.raises(ValueError, match="the top class's confidence"):
+        read(TWO, VERDICTS, TWO_STREAM.max(axis=1))
+
+
+def test_no_method_learns_from_confidences_alone():
+    with pytest.raises(ValueError, match="the top class's confidence"):
+        PACC().fit(TWO.max(axis=1), VERDICTS)
+
+
+def test_classes_gives_a_monitor_the_order_of_an_array():
+    reference = frame(REFERENCE, PETS)
     shares = monitored(reference, PETS[CODES], STREAM[:, [2, 0, 1]], classes=list(reference.columns))
     assert shares["guinea pig"] == pytest.approx(0.7, abs=0.03)
 
