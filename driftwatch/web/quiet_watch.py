@@ -13,6 +13,9 @@ from driftwatch.web.snapshot import Snapshot
 
 _MISSED = 20  # records that the segment would ordinarily have had; by chance, 2 times in a billion
 _LONGEST_SILENCES = 2
+# The order within one snapshot is not known. So many records of other segments may have come in a row, but
+# a whole backlog must not pass for a silence.
+_BURST = 500
 _UNKNOWN_SHARE = 0.01  # of a segment that has had no record since the daemon started
 
 
@@ -32,8 +35,7 @@ class _Habit:
         if records != self.records or silence < 0:  # a reload may count anew
             new, silence = max(0, records - self.records), max(0, silence)
             self.heard, self.stretch = self.heard + new, self.stretch + silence
-            # This snapshot's records are no silence, however many: the segment's may run all through them.
-            self.longest_silence = max(self.longest_silence, self.silence)
+            self.longest_silence = max(self.longest_silence, self.silence, min(silence - new, _BURST))
             self.records, self.last_heard, self.silence = records, place, 0
             return False
         self.silence = silence

@@ -67,12 +67,12 @@ def test_the_daemon_says_where_its_page_is_and_which_segments_are_quiet(referenc
 
         for _ in range(3):
             assert quiet_after(main=900, canary=100, rare=1) == []
-        assert quiet_after(main=100) == []
-        assert quiet_after(main=900) == ["canary"]
+        assert quiet_after(main=1000) == []
+        assert quiet_after(main=1000) == ["canary"]
         assert quiet_after(canary=100) == []
         # It has now shown that it comes in batches.
-        assert quiet_after(main=1500) == []
-        assert quiet_after(main=1000) == ["canary"]
+        assert quiet_after(main=3000) == []
+        assert quiet_after(main=2000) == ["canary"]
 
         assert daemon.metrics()("page_info", url="https://example.com/watch") == 1
         assert [daemon.get(f"/docs/{name}")[0] for name in ("kafka.md", "none.md")] == [200, 404]

@@ -128,7 +128,7 @@ def test_a_segment_is_accepted_on_the_wholes_chart_and_is_quiet_once_it_stops(pa
         expect(page.locator("#events li")).to_have_text("A new level was accepted in a segment, window 20")
         expect(page.locator("#headline")).to_contain_text("Carried by 1 of 2 segments: south at ")
 
-        send(daemon, mixed(2, north=[0.7, 0.3]))
+        send(daemon, mixed(3, north=[0.7, 0.3]))
         page.get_by_role("link", name="/ south").click()
         expect(page.locator("#headline .badge")).to_have_text("Quiet")
         expect(page.locator("#headline")).to_contain_text(f"{RARE} was at ")
