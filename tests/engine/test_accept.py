@@ -152,7 +152,7 @@ def test_the_level_is_the_latest_of_a_shift_that_grew():
 def test_a_level_from_one_small_window_is_not_taken_for_exact():
     scores, labels = draw(0.01, 40_000, np.random.default_rng(0))
     monitor, rng = Monitor(scores, named(labels), classes=CLASSES, window=200), np.random.default_rng(1)
-    unlucky = (np.arange(200) < 14).astype(int)  # 7%, where the truth is 10%
+    unlucky = (np.arange(200) < 10).astype(int)  # 5%, where the truth is 10%
     monitor.update(scores_of(unlucky, rng))
     monitor.accept()
     assert not alerting(monitor.update(draw(0.1, 200 * 60, rng)[0]))

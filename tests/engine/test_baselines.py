@@ -21,11 +21,13 @@ def test_small_segments_that_are_alike_get_the_wholes_share():
 
 def test_a_segment_that_stands_out_keeps_its_share_and_can_alert():
     rng, segments = np.random.default_rng(0), np.tile(["rare", *["common"] * 9], 2000)
-    scores, labels = draw(np.where(segments == "rare", 0.005, 0.3), 20_000, rng)
+    swinging = np.repeat(rng.uniform(0.05, 0.55, 20), 1000)
+    scores, labels = draw(np.where(segments == "rare", 0.005, swinging), 20_000, rng)
     times = MONDAY + 60 * np.arange(20_000)
     monitor = Monitor(scores, named(labels), classes=CLASSES, segments=segments, timestamps=times, window=500)
     _, report = monitor.update(draw(0.25, 500, rng)[0], segments=["rare"] * 500)
     assert report["baseline"]["fraud"] == pytest.approx(0.005, abs=0.004)
+    assert report["tolerance"]["fraud"] < 0.002
     assert "fraud" in report["shifted"]
 
 

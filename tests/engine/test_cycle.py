@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from driftwatch import Monitor
-from tests.support.fraud import CLASSES, HOUR, MONDAY, draw, named
+from tests.support.fraud import CLASSES, HOUR, MONDAY, draw, named, scores_of
 
 AN_HOUR = 1000  # records, by day
 
@@ -56,6 +56,17 @@ def test_nights_are_quiet_and_a_doubling_is_caught(dated, first_day):
     assert reports[-1]["cycle"] == "day"
     last_day = expected(reports[-23:])
     assert last_day[[3, 15]] == pytest.approx([20 / 270, 20 / 1020], rel=0.12)
+
+
+def test_one_odd_window_does_not_lower_the_threshold():
+    rng = np.random.default_rng(0)
+    scores, labels = draw(0.01, 50_000, rng)
+    monitor = Monitor(scores, named(labels), classes=CLASSES)
+    ordinary = scores_of((np.arange(10_000) % 100 == 0).astype(int), rng)
+    monitor.update(ordinary)
+    (report,) = monitor.update(np.concatenate([ordinary[:990], [0.99999] * 10]))
+    assert report["quantified"]["fraud"] > 0.018
+    assert not report["shifted"]
 
 
 def test_without_a_cycle_every_night_alerts():

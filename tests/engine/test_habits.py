@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, logit
 
 from driftwatch import Monitor
-from tests.support.fraud import CLASSES, DAY, HOUR, MONDAY, draw, named
+from tests.support.fraud import CLASSES, DAY, HOUR, MONDAY, draw, named, scores_of
 
 WEEK = 168
 
@@ -71,6 +71,66 @@ def test_a_cycle_is_learnt_under_a_lasting_shift():
     assert feed(monitor_of(steady), during(by_night, np.isfinite, 2), range(5))[-1]["cycle"] == "day"
 
 
+def test_a_cycle_is_learnt_where_an_unlucky_reference_has_the_days_share():
+    labels = (np.arange(500) < 38).astype(int)
+    monitor = Monitor(
+        scores_of(labels, np.random.default_rng(0)), named(labels), classes=CLASSES, window="1h"
+    )
+    assert feed(monitor, by_night, range(4), an_hour=5000)[-1]["cycle"] == "day"
+
+
+def test_a_reference_that_reads_off_does_not_distort_the_cycle():
+    rng, labels = np.random.default_rng(0), (np.arange(1000) < 28).astype(int)
+    monitor = Monitor(scores_of(labels, rng, "weak"), named(labels), classes=CLASSES, window="1h")
+    _, labels, times = traffic(lambda hours: by_night(hours) / 4, range(4), an_hour=8000)
+    reports = monitor.update(scores_of(labels, rng, "weak"), timestamps=times)
+    night, day = expected(reports[-23:])[[3, 15]]
+    assert night - day == pytest.approx(0.05 - 0.02, rel=0.2)
+
+
+def test_closed_hours_do_not_count_toward_the_level():
+    def office_hours(days, seed):
+        scores, labels, times = traffic(lambda hours: np.where(hours % 24 < 12, 0.3, 0.1), days, seed)
+        is_open = np.isin((times - MONDAY) // HOUR % 24, range(10, 18))
+        return scores[is_open], labels[is_open], times[is_open]
+
+    scores, labels, times = office_hours(range(-7, 0), 0)
+    monitor = Monitor(scores, named(labels), classes=CLASSES, timestamps=times, window="1h")
+    scores, _, times = office_hours(range(1), 1)
+    assert expected(monitor.update(scores, timestamps=times))[[0, 5]] == pytest.approx([0.3, 0.1], rel=0.06)
+
+
+def test_a_night_that_differs_a_little_from_the_references_is_quiet():
+    monitor = monitor_of(by_night, dated=True, tolerance=0)
+    higher = during(by_night, lambda hours: hours % 24 < 6, 1.12)
+    assert not alerting(feed(monitor, higher, range(1), an_hour=10_000)).any()
+
+
+def test_one_week_of_uneven_days_shows_no_weekly_habit():
+    levels = np.array([1, 0.85, 1.15, 0.9, 1.1, 1.2, 1.05])
+    monitor = monitor_of(lambda hours: by_night(hours) * levels[hours // 24 % 7], dated=True)
+    assert feed(monitor, by_night, range(1))[0]["cycle"] == "day"
+
+
+def test_a_level_accepted_on_saturday_is_no_habit_of_weekends():
+    monitor, risen = monitor_of(steady), during(steady, lambda hours: hours >= 120, 1.5)
+    feed(monitor, risen, range(6))
+    monitor.accept()
+    assert {each["cycle"] for each in feed(monitor, risen, range(6, 16))} == {"none"}
+
+
+def test_where_the_inputs_follow_the_clock_the_shares_are_expected_to_move_less():
+    rng = np.random.default_rng(0)
+    scores, labels = draw(0.1, 20_000, rng, "weak")
+    monitor = Monitor(scores, named(labels), classes=CLASSES, window="1h")
+    _, labels, times = traffic(steady, range(6), an_hour=2000)
+    is_night = (times - MONDAY) % DAY < 12 * HOUR
+    scores = expit(logit(scores_of(labels, rng, "weak")) * 0.6 - 2 + 0.5 * is_night)
+    reports = monitor.update(scores, timestamps=times)[-23:]
+    assert np.ptp([each["quantified"]["fraud"] for each in reports]) > 0.1
+    assert 0.02 < np.ptp(expected(reports)) < 0.06
+
+
 def test_after_three_weeks_a_new_habit_alerts_until_it_is_accepted():
     monitor = monitor_of(steady)
     feed(monitor, steady, range(22))
@@ -105,8 +165,10 @@ def test_a_weekly_job_is_learnt():
 
 
 def test_a_start_on_friday_leaves_the_references_weekdays_as_they_were():
-    busy_evenings = during(by_weekend, lambda hours: hours % 24 >= 18, 1.2)
-    reports = feed(monitor_of(by_weekend, dated=True), busy_evenings, range(4, 9), an_hour=2000)
+    def with_a_new_wave(hours):
+        return by_weekend(hours) * (1 + 0.15 * np.sin(hours * np.pi / 12))
+
+    reports = feed(monitor_of(by_weekend, dated=True), with_a_new_wave, range(4, 9), an_hour=2000)
     assert expected(reports[-23:]).mean() == pytest.approx(0.08, rel=0.1)
 
 
@@ -150,6 +212,7 @@ def test_the_cycle_does_not_widen_the_tolerance():
 
 def test_a_window_expects_the_mix_of_its_hours_in_any_order():
     scores, _, times = traffic(by_night, range(1), an_hour=100)
+    times[::50] = np.nan
     rows = np.random.default_rng(0).permutation(np.arange(400, 1200))  # two hours of night in eight
     (report,) = monitor_of(by_night, dated=True, window=800).update(scores[rows], timestamps=times[rows])
     assert report["expected"]["fraud"] == pytest.approx(0.11, rel=0.05)
