@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from math import inf
 from pathlib import Path
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress
+
 from driftwatch.cli.logs import start_logging
 from driftwatch.cli.options import model_config
 from driftwatch.cli.records import usable_records
@@ -66,9 +69,6 @@ def _progress(lake: Lake) -> Iterator[Callable[[], None]]:
     if not sys.stderr.isatty():
         yield lambda: None
         return
-    from rich.console import Console
-    from rich.progress import Progress
-
     # Results are redirected only if they go to the terminal too, where they must appear above the bar.
     with Progress(
         console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty()

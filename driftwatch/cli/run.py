@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from platformdirs import user_state_path
 from pydantic import ValidationError
@@ -18,9 +18,8 @@ from driftwatch.config.daemon import Config
 from driftwatch.config.file import load_config
 from driftwatch.config.sources import without_secrets
 from driftwatch.errors import InputError
-
-if TYPE_CHECKING:
-    from driftwatch.daemon.loop import Daemon
+lazy from driftwatch.daemon.loop import Daemon
+lazy from driftwatch.daemon.plan import prepare
 
 _WITHOUT_CONFIG = (
     "source",
@@ -39,9 +38,6 @@ def main(options: Namespace) -> int:
     exit_cleanly_while_starting()
     reread = _config_reader(options)
     config = reread()
-    from driftwatch.daemon.loop import Daemon  # slow, so bad options are refused first
-    from driftwatch.daemon.plan import prepare
-
     start_logging(structured=True)
     plan = prepare(config)
     if options.dry_run:

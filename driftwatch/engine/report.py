@@ -1,10 +1,9 @@
 """What is said about one closed window."""
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
-if TYPE_CHECKING:
-    from driftwatch.arrays import Floats
+lazy from driftwatch.arrays import Floats
 
 Shares = dict[str, float]
 MisfitCause = Literal["constant", "more_confident", "less_confident", "new_cluster", "other"]

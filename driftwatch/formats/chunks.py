@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+lazy import pyarrow as pa
 
 from driftwatch.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 Reason = Literal[
     "invalid_json",

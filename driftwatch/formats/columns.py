@@ -4,20 +4,17 @@ A column is a list of JSON values or an Arrow array. Each function has a fast wa
 and looks at single values only when that fails.
 """
 
-from __future__ import annotations
-
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.spelling import spelling
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 type Column = list[Any] | "pa.Array"  # pyarrow is imported only for tables
 _ONE_FLOAT = msgspec.msgpack.encode(0.0)
@@ -52,9 +49,6 @@ def numbers(column: Column) -> Floats:
     if isinstance(column, list):
         clean = plain_numbers(column)
         return np.array([number(value) for value in column], np.float64) if clean is None else clean
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     try:
         if is_text(column) and "," in (value_at(column, 0) or ""):
             column = pc.replace_substring(column, ",", ".")

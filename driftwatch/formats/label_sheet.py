@@ -13,6 +13,7 @@ from driftwatch.formats.drawn import DRAWN_FIELDS
 from driftwatch.formats.encodings.content import read_chunks
 from driftwatch.formats.fields import FieldMap
 from driftwatch.posteriors.spelling import header_key
+lazy from driftwatch.formats.encodings.delimited import find_header, read_table
 
 _FIELDS = ("model", "id", "label", *DRAWN_FIELDS)
 _SNIFFED = 4096  # bytes
@@ -54,8 +55,6 @@ def labels_as_json(body: bytes, fields: Sequence[FieldMap]) -> bytes:
 
 
 def _rows(chunk: Chunk, field_named: Callable[[str], str | None]) -> Iterator[dict[str, str]]:
-    from driftwatch.formats.encodings.delimited import find_header, read_table
-
     header = (
         find_header(chunk.head, lambda name: bool(field_named(name))) if isinstance(chunk, Lines) else None
     )

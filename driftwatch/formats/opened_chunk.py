@@ -1,14 +1,13 @@
 """A chunk opened as far as is possible without knowing the model: JSON payloads, or a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+lazy import pyarrow as pa
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.formats.chunks import Chunk, Columns, Enclosed, Lines, Messages, Reject, Unreadable, holds
@@ -19,9 +18,7 @@ from driftwatch.formats.encodings.text_kinds import text_kind
 from driftwatch.formats.fields import FieldMap, steps
 from driftwatch.formats.partitions import partition_values
 from driftwatch.formats.times import TimeReader
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+lazy from driftwatch.formats.encodings.delimited import find_header, read_table
 
 _SAMPLE_BYTES = 4096  # at each end of a message, in which the keys of an envelope are looked for
 plain_record = msgspec.json.Decoder(dict[str, Any]).decode
@@ -91,13 +88,10 @@ def found_fields(opened: OpenedChunk) -> list[str]:
 
 def _open_lines(chunk: Lines, fields: FieldMap) -> Iterator[OpenedChunk]:
     kind, partition = text_kind(chunk.head, fields.is_known), partition_values(chunk.name)
-    if kind == "table":
-        from driftwatch.formats.encodings.delimited import find_header, read_table
-
-        if header := find_header(chunk.head, fields.is_known):
-            table, origins, rejects = read_table(chunk, header)
-            yield OpenedChunk(chunk, origins, table=table, rejects=rejects, partition=partition)
-            return
+    if kind == "table" and (header := find_header(chunk.head, fields.is_known)):
+        table, origins, rejects = read_table(chunk, header)
+        yield OpenedChunk(chunk, origins, table=table, rejects=rejects, partition=partition)
+        return
     lines = JsonLines(chunk)
     opened = OpenedChunk(chunk, np.arange(len(lines)), lines, partition=partition)
     sample = chunk.head if kind == "log" else chunk.head[: 16 * _SAMPLE_BYTES]

@@ -1,18 +1,13 @@
 """Hive partitions: a folder called `region=eu` gives that field to every record below it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from driftwatch.formats.columns import Column, filled_from
 from driftwatch.formats.fields import FieldMap
 from driftwatch.posteriors.spelling import header_key
-
-if TYPE_CHECKING:
-    from driftwatch.formats.rows import Rows
+lazy from driftwatch.formats.rows import Rows
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

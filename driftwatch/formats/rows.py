@@ -1,8 +1,8 @@
 """Records whose fields can be had by name, whether they came as JSON or as a table."""
 
-from __future__ import annotations
+from typing import Any, Protocol
 
-from typing import TYPE_CHECKING, Any, Protocol
+lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.cells import nested
@@ -14,9 +14,6 @@ from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import OpenedChunk
 from driftwatch.formats.partitions import with_partition
 from driftwatch.posteriors.spelling import header_key, loosely
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class Rows(Protocol):

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from io import BufferedReader
-from typing import TYPE_CHECKING
+
+lazy from pyarrow.fs import FileInfo, FileSelector, S3FileSystem, resolve_s3_region
 
 from driftwatch import limits
-
-if TYPE_CHECKING:
-    from pyarrow.fs import FileInfo, S3FileSystem
 
 SCHEME = "s3://"
 _CONNECT_SECONDS, _REQUEST_SECONDS = 5, 30
@@ -19,8 +17,6 @@ _ACCESS = "; check the AWS credentials, which need s3:ListBucket and s3:GetObjec
 
 def objects_at(url: str) -> list[FileInfo]:
     """The one object with this name, or all that are below it. Their paths lack the scheme."""
-    from pyarrow.fs import FileSelector
-
     path = url.removeprefix(SCHEME).rstrip("/")
     with _named_errors():
         store = _store_of(url)
@@ -43,8 +39,6 @@ def _store_of(url: str) -> S3FileSystem:
 
 @cache
 def _connected(bucket: str, endpoint: str | None) -> S3FileSystem:
-    from pyarrow.fs import S3FileSystem, resolve_s3_region
-
     if os.environ.get("AWS_ACCESS_KEY_ID"):  # or AWS's library would still ask EC2 where it is running
         os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     # At Amazon a bucket need not be in the region that the environment names.

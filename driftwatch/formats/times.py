@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 from msgspec import Struct
+lazy import pyarrow as pa
+lazy from dateutil.parser import parse
 
 from driftwatch.arrays import Floats
 from driftwatch.config.model import DateOrder
@@ -154,8 +156,6 @@ def _compact_date(text: str) -> str | None:
 
 
 def _spelt_out(text: str) -> datetime:
-    from dateutil.parser import parse
-
     with warnings.catch_warnings(action="error"):  # dateutil only warns of a zone that it does not know
         text = re.sub(r"(?:UTC|GMT)(?=[+-])", "", text)  # it would read GMT+1 as an hour behind
         moment = parse(text, default=datetime(1, 1, 1))  # noqa: DTZ001
@@ -212,8 +212,6 @@ def _uniform(column: Column) -> Floats | None:
         return _all_epochs(column)
     if isinstance(column, list) and len(column) <= _FEW and not _NUMBER.fullmatch(column[0]):
         return None
-    import pyarrow as pa
-
     try:
         array = pa.array(column, pa.string()) if isinstance(column, list) else column
         if is_text(array):

@@ -36,7 +36,7 @@ def unevenness(classes: list[str], labelled: Floats, unlabelled: Floats, weight:
     # Of two sides that mirror each other, the one that is named holds the fewer records.
     contrast = np.abs(high - low) / (high + low) + 1e-9 * (high_with + high_without < low_with + low_without)
     surest = is_uneven & (chance <= max(chance[is_uneven].min(), 1e-12))
-    k, cut = np.unravel_index(np.argmax(np.where(surest, contrast, -1)), chance.shape)
+    k, cut = divmod(int(np.argmax(np.where(surest, contrast, -1))), chance.shape[1])
     return (
         f"{percent(high[k, cut])} of the records that score over {_CUTS[cut]:g} for {named(classes[k])} "
         f"have a label, and {percent(low[k, cut])} of the others"

@@ -16,6 +16,7 @@ bound holds of all the rows, but ordinary drift can break that one, so it only a
 from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from driftwatch.arrays import Bools, Floats, Ints
 
@@ -195,6 +196,4 @@ def _best_columns(relative: Floats, labels: Ints) -> Ints:
     means = _class_means(relative, labels) + 1e-9 * np.eye(len(relative))  # a tie changes nothing
     if ((columns := means.argmax(axis=0)) == np.arange(len(means))).all():
         return columns
-    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
     return linear_sum_assignment(means.T, maximize=True)[1]

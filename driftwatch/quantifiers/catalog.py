@@ -1,13 +1,12 @@
 """Every method by its name in the daemon. Importing this loads no numpy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
+lazy import numpy as np
 
 from driftwatch.errors import quoted, suggestion
 from driftwatch.quantifiers.options import (
@@ -18,10 +17,11 @@ from driftwatch.quantifiers.options import (
     KDEyOptions,
     MethodOptions,
 )
-
-if TYPE_CHECKING:
-    from driftwatch.arrays import Floats, Ints
-    from driftwatch.quantifiers.fitted import Fitted
+lazy from driftwatch.arrays import Floats, Ints
+lazy from driftwatch.posteriors.probabilities import as_posteriors
+lazy from driftwatch.quantifiers.blas import one_blas_thread
+lazy from driftwatch.quantifiers.fitted import Fitted
+lazy from driftwatch.quantifiers.validation import check_reference
 
 
 class _Method(NamedTuple):
@@ -71,12 +71,6 @@ def fit_method(
 
     ``classes`` names the columns in error messages.
     """
-    import numpy as np
-
-    from driftwatch.posteriors.probabilities import as_posteriors
-    from driftwatch.quantifiers.blas import one_blas_thread
-    from driftwatch.quantifiers.validation import check_reference
-
     settings, method = checked_options(name, options), _METHODS[name]
     fit = getattr(import_module(f"{__package__}.{method.module}"), method.fit)
     with one_blas_thread:

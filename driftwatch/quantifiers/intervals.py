@@ -1,15 +1,13 @@
 """The reference that a quantifier keeps, for `predict_interval` and the sanity check."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.quantifiers.blas import one_blas_thread
 from driftwatch.quantifiers.fitted import LARGE
-
-if TYPE_CHECKING:
-    from driftwatch.engine.one_sample import SampleIntervals
+lazy from driftwatch.engine.one_sample import SampleIntervals
 
 Assumption = Literal["any", "label-shift"]
 
@@ -30,8 +28,6 @@ class HeldOutRows:
 
     def interval(self, posteriors: Floats, shares: Floats, assume: Assumption) -> tuple[Floats, Floats]:
         """It spans `shares`, the quantifier's own answer, however biased that is."""
-        from driftwatch.engine.one_sample import SampleIntervals
-
         if assume not in ("any", "label-shift"):
             raise ValueError(f"assume must be 'label-shift' or 'any', not {assume!r}")
         with one_blas_thread:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.linalg.lapack import dposv
+lazy from scipy.optimize import nnls
 
 from driftwatch.arrays import Bools, Floats
 
@@ -55,8 +56,6 @@ def nonnegative_quadratic(hessian: Floats, linear: Floats, support: Bools | None
 
 def _by_least_squares(hessian: Floats, linear: Floats) -> QuadraticSolution:
     """Slower than pivoting, but it cannot cycle on a nearly singular problem."""
-    from scipy.optimize import nnls  # slow to import, and seldom needed
-
     size = len(linear)
     scale = np.sqrt(np.maximum(hessian.diagonal(), 1e-200))
     try:

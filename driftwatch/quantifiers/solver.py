@@ -96,7 +96,7 @@ class _Likelihood:
         return (1 / len(mixture)) / mixture
 
     def value(self, mixture: Floats) -> float:
-        return np.log(mixture).sum()
+        return float(np.log(mixture).sum())
 
 
 class _Affinity:

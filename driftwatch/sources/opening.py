@@ -10,17 +10,15 @@ from driftwatch.sources.files.disk import Disk
 from driftwatch.sources.files.follower import FileSource
 from driftwatch.sources.pipe import PipeSource
 from driftwatch.sources.source import Position, Source
+lazy from driftwatch.sources.kafka import kafka_source
+lazy from driftwatch.sources.redis_stream import RedisSource
 
 
 def make_source(config: SourceConfig, position: Position, state_id: str, wanted: Wanted) -> Source:
     """Checks the settings, but connects to nothing."""
     if isinstance(config, KafkaConfig):
-        from driftwatch.sources.kafka import kafka_source
-
         return kafka_source(config, position, state_id)
     if isinstance(config, RedisConfig):
-        from driftwatch.sources.redis_stream import RedisSource
-
         return RedisSource(config, position)
     if isinstance(config, S3Config):
         return FileSource(Bucket(config.url), position, wanted)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from aiohttp import web
+lazy from markdown_it import MarkdownIt
 
 routes = web.RouteTableDef()
 _PACKAGE = Path(__file__).parents[1]
@@ -34,8 +35,6 @@ async def get_image(request: web.Request) -> web.FileResponse:
 
 @cache
 def _as_html(path: Path) -> str:
-    from markdown_it import MarkdownIt
-
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = markdown.parse(path.read_text(encoding="utf-8"))
     for opening, text in pairwise(tokens):

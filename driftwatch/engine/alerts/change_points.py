@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
+lazy from river.drift import ADWIN
 
 from driftwatch.arrays import Floats
 
@@ -34,8 +35,6 @@ class ChangeDetector:
 
     @cached_property
     def adwin(self) -> Any:
-        from river.drift import ADWIN  # takes a second to import, which start-up need not wait for
-
         adwin = ADWIN(clock=4)
         for value in self.history.blocks:
             adwin.update(value)

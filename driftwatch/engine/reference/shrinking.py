@@ -42,7 +42,7 @@ def loan(segment: Ints, values: Floats, segments: int) -> Loan:
             break
         alike = rest
     stands_out = distance > bar
-    freedom = max(1, alike.sum() - 1)
+    freedom = max(1, int(alike.sum()) - 1)
     scatter = (sizes * (means - mean) ** 2 / variance)[:, alike].sum(axis=1).mean() - freedom
     by_chance = np.sqrt(2 * freedom)
 

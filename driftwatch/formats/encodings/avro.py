@@ -13,6 +13,8 @@ from io import BufferedReader, BytesIO
 from typing import Any
 
 import msgspec
+lazy import pyarrow as pa
+lazy from fastavro import parse_schema, schemaless_reader
 
 from driftwatch import limits
 from driftwatch.errors import InputError
@@ -29,8 +31,6 @@ as_json = msgspec.json.Encoder(decimal_format="number").encode
 
 def parsed_schema(*texts: str | bytes) -> Schema:
     """The last, which may use the types of the others."""
-    from fastavro import parse_schema
-
     named: dict[str, Any] = {}
     *_, last = (parse_schema(json.loads(text, object_hook=_with_plain_times), named) for text in texts)
     return last
@@ -66,8 +66,6 @@ def read_avro(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0)
 
 
 def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
-    from fastavro import schemaless_reader
-
     def read(source: Any, schema: Any) -> Any:
         return schemaless_reader(source, schema, None)
 
@@ -97,8 +95,6 @@ def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
 
 def _snappy(data: bytes) -> bytes:
     """Snappy begins with its full size, seven bits to a byte. Avro adds a checksum."""
-    import pyarrow as pa
-
     length = next(at for at, byte in enumerate(data, 1) if byte < 128)
     size = sum((byte & 127) << 7 * at for at, byte in enumerate(data[:length]))
     if size >= _PAST_THE_LIMIT:

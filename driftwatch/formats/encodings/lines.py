@@ -11,6 +11,7 @@ from driftwatch.formats.encodings import logs
 from driftwatch.formats.encodings.compression import DAMAGE
 from driftwatch.formats.encodings.documents import TOO_LARGE, is_whole_json
 from driftwatch.formats.encodings.text_kinds import TextKind, text_kind
+lazy from driftwatch.formats.encodings.delimited import find_header, find_new_header
 
 HEAD_BYTES = 256 * 1024  # holds a header of 1,000 classes, and the lines before it
 _ENDLESS_LINE = 512 * limits.MIB
@@ -123,8 +124,6 @@ class LineReader:
         yield self._lines(data)
 
     def _new_header(self, data: bytes) -> tuple[int, int] | None:
-        from driftwatch.formats.encodings.delimited import find_header, find_new_header
-
         header = find_header(self.header or self._head_with(data), self.wanted)
         return find_new_header(data, header, self.wanted) if header else None
 

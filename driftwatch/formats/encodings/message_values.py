@@ -8,6 +8,8 @@ from io import BytesIO
 from operator import itemgetter
 from typing import Any
 
+lazy from fastavro import schemaless_reader
+
 from driftwatch import limits
 from driftwatch.formats.chunks import Fault, Messages, Reject, Schemas
 from driftwatch.formats.encodings import compression
@@ -33,8 +35,6 @@ def json_values(chunk: Messages) -> Iterator[tuple[range, Sequence[Any], list[Re
     if _ENCODED.isdisjoint(_starts(chunk.payloads, 1)):
         yield range(len(chunk.payloads)), chunk.payloads, []
         return
-    from fastavro import schemaless_reader
-
     values: list[bytes | None] = []
     rejects: list[Reject] = []
     size = 0

@@ -4,24 +4,20 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BufferedReader
-from typing import TYPE_CHECKING
+
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from driftwatch import limits
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Columns, Wanted
 from driftwatch.formats.encodings.compression import is_decompressing
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 MAGIC = b"PAR1"
 _LARGEST_COPY = 4096 * limits.MIB
 
 
 def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0) -> Iterator[Columns]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
         with _seekable(content, name) as file:
             parquet = pq.ParquetFile(file, buffer_size=limits.CHUNK_BYTES, pre_buffer=False)
@@ -42,8 +38,6 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
 
 def _without_views(field: pa.Field) -> pa.Field:
     """Polars writes text as string_view, which many of Arrow's functions do not take."""
-    import pyarrow as pa
-
     kind = field.type
     if pa.types.is_struct(kind):
         return field.with_type(pa.struct(map(_without_views, kind)))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from driftwatch.formats.chunks import Wanted
 from driftwatch.formats.encodings import logs
+lazy from driftwatch.formats.encodings.delimited import find_header
 
 TextKind = Literal["json lines", "indented json", "log", "table"]
 _ONLY_BRACKETS_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[[ \[{]*)[ \t\r]*\n")
@@ -31,8 +32,6 @@ def text_kind(head: bytes, wanted: Wanted) -> TextKind:
         return "log"
     if is_json(head) and not _begins_with_header(head, wanted):
         return "log" if logs.has_logger_lines(head) else "json lines"
-    from driftwatch.formats.encodings.delimited import find_header
-
     header = find_header(head, wanted)
     if header and any(map(wanted, header.names)):
         return "table"
