@@ -317,8 +317,9 @@ def test_every_segment_is_printed_with_its_chart(page, tmp_path):
 def test_a_hundred_classes_over_two_thousand_windows_fit_a_mail(page, tmp_path):
     classes, even = [f"class {number}" for number in range(100)], [0.01] * 100
     known = long_stream(tmp_path / "r.parquet", [(even, 1)], 5000, classes)
-    stream = long_stream(tmp_path / "s.parquet", [(even, 2000)], 100, classes)
-    page.goto(report_of(tmp_path, stream, known, "--window", 100))
+    # Windows that repeat are far quicker to estimate, and take the same room, since nothing is compressed.
+    stream = long_stream(tmp_path / "s.parquet", [(even, 5)], 100, classes, repeats=400)
+    page.goto(report_of(tmp_path, stream, known, "--window", 100, "--cycle", "none"))
     expect(page.locator("#axis-note")).to_contain_text("Showing 2,000 windows")
     assert (tmp_path / "report.html").stat().st_size < 6e6
 

@@ -44,11 +44,11 @@ def records(shares, windows=1, *, hour=None, hours=1.0, classes=CLASSES, skill=4
     return rows
 
 
-def long_stream(path, stretches, size, classes=CLASSES, skill=4.0):
+def long_stream(path, stretches, size, classes=CLASSES, skill=4.0, repeats=1):
     """A Parquet file of (shares, windows) in turn. A window holds `size` records, and takes an hour."""
     drawn = [_draw(shares, windows, size, seed, skill) for seed, (shares, windows) in enumerate(stretches)]
-    scores, labels = (np.concatenate(each) for each in zip(*drawn, strict=True))
-    columns = {f"p_{name}": scores[:, index] for index, name in enumerate(classes)}
+    scores, labels = (np.concatenate(each * repeats) for each in zip(*drawn, strict=True))
+    columns = {f"p_{name}": scores[:, index].astype(np.float32) for index, name in enumerate(classes)}
     times = START.timestamp() + np.arange(len(labels)) * 3600 / size
     table = pa.table(columns | {"label": np.array(classes)[labels], "timestamp": times})
     pq.write_table(table, path, use_dictionary=False, compression=None)
