@@ -60,6 +60,33 @@ def test_reports_do_not_depend_on_batches_or_restarts(quantifier, window, seed, 
     assert run(options, columns, cuts, restarts) == undisturbed
 
 
+@pytest.mark.parametrize(("window", "size"), [(1, 150), (60, 9000), (400, 9000), ("6h", 9000)])
+def test_windows_that_close_together_are_judged_as_if_each_were_alone(window, size):
+    """Nine classes over 20 days with a cycle, storms, a rollout, and a version with no reference."""
+    rng, usual = np.random.default_rng(0), np.full(9, 1 / 9)
+    times = MARCH + np.linspace(0, 20 * 86400, size)
+    posteriors, labels = draw(usual, 3 * size, 1)
+    is_surge = (times % 86400 < 8 * 3600) | (np.arange(size) // 600 % 5 == 4)
+    is_first = is_surge & (rng.random(size) < 0.4)
+    rows = np.where(is_first, rng.choice(np.flatnonzero(labels == 0), size), np.arange(size))
+    versions = np.where(rng.random(size) < np.linspace(-0.3, 1.3, size), "v2", "v1")
+    versions[rng.random(size) < np.where(np.arange(size) * 20 // size == 12, 0.98, 0.02)] = "v3"
+    columns = {"timestamps": times, "versions": versions, "segments": rng.choice(["eu", "us"], size)}
+
+    def reports(records_a_call):
+        monitor = Monitor(*draw(usual, 1800), versions=["v1", "v2"] * 900, window=window)
+        calls = [slice(start, start + records_a_call) for start in range(0, size, records_a_call)]
+        return [
+            *monitor.update(posteriors[rows[call]], **{name: each[call] for name, each in columns.items()})
+            for call in calls
+        ]
+
+    together = reports(size)
+    assert any(report["blind"] for report in together)
+    assert window == 1 or any(report["shifted"] for report in together)
+    assert together == reports(1 if window == 1 else 50)
+
+
 @pytest.mark.parametrize("window", [250, "5m"])
 def test_one_record_at_a_time(window):
     options, columns = {"window": window}, stream(0)

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from driftwatch.quantifiers.densities import fit_densities
+from driftwatch.quantifiers.small_samples import solve_small_samples
 from driftwatch.quantifiers.solver import maximise_likelihood, nonnegative_quadratic, simplex_least_squares
 from tests.quantifiers.samples import even
 from tests.support.model import draw
@@ -29,6 +30,21 @@ def test_no_class_could_raise_the_likelihood(rng, n_classes, size, concentration
     assert solution.shares.min() >= 0
     assert solution.shares.sum() == pytest.approx(1)
     assert (components / (solution.shares @ components)).mean(axis=1).max() < 1 + 2e-7
+
+
+@quick
+@given(generators, st.sampled_from([2, 3, 7, 16]), st.sampled_from([0.002, 0.02, 1, 1000]))
+def test_small_samples_are_solved_together_as_exactly_as_alone(rng, n_classes, concentration):
+    alphas = concentration * rng.uniform(0.5, 1.5, n_classes)
+    samples = [rng.dirichlet(alphas, size).T for size in (1, 3, 17, 100, 120, 256)]
+    start = rng.dirichlet(np.ones(n_classes))
+    solved = solve_small_samples(samples, start)
+    assert concentration != 1 or len(solved) >= 4
+    for at, shares in solved.items():
+        assert shares.min() >= 0
+        assert shares.sum() == pytest.approx(1)
+        assert (samples[at] / (shares @ samples[at])).mean(axis=1).max() < 1 + 1e-6
+        assert shares.tolist() == solve_small_samples([samples[at]], start)[0].tolist()
 
 
 @quick

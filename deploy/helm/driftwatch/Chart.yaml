@@ -2,4 +2,4 @@ apiVersion: v2
 name: driftwatch
 description: True class shares and shift alerts from a classifier's predictions
 type: application
-version: 0.1.0
+version: 0.2.0
