@@ -99,6 +99,16 @@ def test_a_fast_clock_in_one_record_of_a_hundred_moves_no_other_record(ahead, in
     assert sizes(reports + monitor.flush()) == np.unique(times // 300, return_counts=True)[1].tolist()
 
 
+@pytest.mark.parametrize(
+    "is_fast",
+    [np.random.default_rng(0).random(6000) < 0.3, np.arange(6000) % 700 >= 660],
+    ids=["one host of three", "bursts"],
+)
+def test_a_clock_that_is_fast_by_about_a_window_closes_none_early(is_fast):
+    monitor, reports = by_time(np.arange(6000) / 5 + 80 * is_fast)
+    assert sum(report["records"] for report in reports + monitor.flush() if report["late"]) < 60
+
+
 def test_windows_go_on_after_a_gap_in_the_traffic():
     _, reports = by_time([*range(120), *range(86400, 86400 + 200)])
     assert sizes(reports) == [60] * 5

@@ -7,7 +7,8 @@ The clock moves only by a majority of the latest records, and a longer move need
 
 - A step, to the next window or the one after: most of the latest fifth of a window's records are past
   the window's end, and most of the latest five are past its grace too. At the default grace, of a
-  tenth, the first costs no time.
+  tenth, the first costs no time. Time comes up to a window's end before it passes it, and a wrong
+  clock jumps there: so unless one of those records is near the end, all of them must be past it.
 - A leap, as after a gap in the traffic: most of a whole window's worth of records are that far on.
 - A move back: most of the latest fifth of a window's records are for windows that it had left.
 
@@ -28,6 +29,7 @@ _LEAP_QUORUM = 101
 _GRACE_VOTERS = 5
 _MOST_VOTERS = 2047  # their times are saved at each checkpoint
 _LONGEST_STEP = 2  # windows
+_NEAR = 0.1  # of a window
 
 
 class PartitionClock(Struct):
@@ -82,9 +84,12 @@ class PartitionClock(Struct):
         if not behind.all():
             is_far = (history >= end + grace + _LONGEST_STEP) & (history < trusted_from)
             on = _carried((history >= end) & ~is_far, ends, step_voters)
+            is_short = history < end
+            short, near = (
+                _tally(each, ends, step_voters) for each in (is_short, is_short & (history >= end - _NEAR))
+            )
             beyond_grace = history >= end + grace
-            if is_far.any():
-                on |= _carried(beyond_grace, ends, leap_voters)
+            on = (on & ((near > 0) | (short == 0))) | _carried(beyond_grace, ends, leap_voters)
             moves |= ~behind & on & _carried(beyond_grace, ends, _GRACE_VOTERS)
         first = int(moves.argmax())
         return int(rows[first]) + 1 if moves[first] else None
@@ -114,9 +119,13 @@ def _electorates(window_records: Ints) -> tuple[Ints, Ints]:
 
 def _carried(votes: Bools, ends: Ints, voters: Ints | int) -> Bools:
     """Whether most of the `voters` votes before each of `ends` are in favour."""
-    tally = np.zeros(len(votes) + 1, np.intp)
-    np.cumsum(votes, out=tally[1:])
-    return 2 * (tally[ends] - tally.take(ends - voters, mode="clip")) > voters
+    return 2 * _tally(votes, ends, voters) > voters
+
+
+def _tally(votes: Bools, ends: Ints, voters: Ints | int) -> Ints:
+    running = np.zeros(len(votes) + 1, np.intp)
+    np.cumsum(votes, out=running[1:])
+    return running[ends] - running.take(ends - voters, mode="clip")
 
 
 def _median(times: Floats) -> float:
