@@ -5,6 +5,7 @@ import unicodedata
 
 _TRUTH = {"true": "1", "false": "0"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_WITH_EXPONENT = re.compile(r"-?\d\.\d+[eE]\+0[0-2]")  # as numpy.savetxt writes a class's number
 
 
 def spelling(value: object) -> str:
@@ -12,6 +13,8 @@ def spelling(value: object) -> str:
     text = unicodedata.normalize("NFC", str(value)).strip()
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return whole[1]
+    if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
     return text.lower() if text.lower() in _TRUTH else text
 
 

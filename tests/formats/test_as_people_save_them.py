@@ -1,5 +1,6 @@
 """A file as a person or a spreadsheet saves it gives the same reports as a clean one."""
 
+import io
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta, timezone
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.layouts import assert_right, columns, written
 from tests.support.model import CLASSES, MARCH, STORM, csv_text, jsonl, records, reference_rows, scores, write
 
 REFERENCE = reference_rows(size=600)
@@ -95,7 +97,9 @@ def test_json(run, form):
 
 
 @pytest.mark.parametrize("text", [csv_text, jsonl])
-@pytest.mark.parametrize("spelling", [(0.0, 1.0), (False, True), ("FALSE", "TRUE"), ("0", " 1"), (-1, 1)])
+@pytest.mark.parametrize(
+    "spelling", [(0.0, 1.0), (False, True), ("FALSE", "TRUE"), ("0", " 1"), (-1, 1), ("0.0e+00", "1.0e+00")]
+)
 def test_spellings_of_a_binary_label(run, text, spelling):
     def shares(spelling):
         files = [
@@ -235,6 +239,15 @@ def test_parquet_from_pandas(run, tmp_path):
     frame = pd.DataFrame(STREAM, index=np.arange(480) * 2).astype({"label": "category"})
     frame["timestamp"] = pd.to_datetime(frame["timestamp"], unit="s", utc=True).dt.tz_convert("+09:00")
     assert run(frame.to_parquet(), jsonl(REFERENCE)) == run(jsonl(STREAM), jsonl(REFERENCE))
+
+
+def test_numpy_savetxt(read):
+    def saved(rows):
+        text = io.StringIO()
+        np.savetxt(text, [list(row.values()) for row in rows], delimiter=",", header=",".join(rows[0]))
+        return text.getvalue()
+
+    assert_right(read(*map(saved, written(columns(range(3)), range(3)))), range(3))
 
 
 def test_rounded_probabilities_are_rescaled(run):
