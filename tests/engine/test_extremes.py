@@ -28,7 +28,8 @@ RUNS = st.lists(st.tuples(ROWS, TIMES, st.integers(1, 90), st.integers(0, 2)), m
 @settings(max_examples=25)
 @given(runs=RUNS, reference=st.sampled_from(REFERENCES), window=st.sampled_from([1, 40, "1m"]))
 def test_reports_are_sound(quantifier, runs, reference, window):
-    monitor, reports = Monitor(*reference, window=window, quantifier=quantifier), []
+    # A long run of exact zeros and ones would be refused as predicted classes.
+    monitor, reports = Monitor(*reference, window=window, quantifier=quantifier, sanity_check=False), []
     for row, time, count, label in runs:
         ids = np.arange(count) + 100 * len(reports)
         reports += monitor.update([np.divide(row, sum(row))] * count, timestamps=[time] * count, ids=ids)

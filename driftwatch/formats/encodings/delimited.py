@@ -39,7 +39,7 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
         for number, line in enumerate(head.splitlines()[:_HEADER_WITHIN], 1)
         if not has_json(line)
         for separator in _SEPARATORS + " " * (b'" "' in line)  # R quotes names, and parts them by spaces
-        for cells in _split([line.decode("utf-8-sig", "replace")], separator)
+        for cells in _split([line.decode("utf-8-sig", "replace").removeprefix("# ")], separator)  # numpy's
         if any(cells) and len(cells) <= 10 * limits.CLASSES
     ]
 
