@@ -4,14 +4,16 @@ This is the hot path of every JSON source. Arrow's JSON reader, given a fixed sc
 times as long as msgspec does here.
 """
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from driftwatch.formats.columns import filled_from
+from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
 
 
@@ -34,11 +36,21 @@ class JsonShape:
     def of(cls, fields: FieldMap, wanted: Iterable[str]) -> JsonShape:
         return cls({field: fields.names(field) for field in wanted})
 
-    def decode_many(self, text: bytes) -> list[Any]:
+    def documents(self, payloads: Sequence[Any]) -> Documents:
+        if not isinstance(payloads, JsonLines):
+            with suppress(*UNREADABLE):  # unless each is one record
+                records = self._decoded(lambda decoders: list(map(decoders.decode_one, payloads)))
+                return Documents(records, np.arange(len(records)), [])
+        return decode_all(payloads, self.decode_one, self._decode_many)
+
+    def _decode_many(self, text: bytes) -> list[Any]:
         """JSON Lines or an array. Raises unless all of it is objects."""
+        return self._decoded(lambda decoders: decoders.decode_many(text))
+
+    def _decoded(self, decode: Callable[[_Decoders], list[Any]]) -> list[Any]:
         with suppress(msgspec.ValidationError):
-            return self._usual.decode_many(text)
-        records = self._any.decode_many(text)
+            return decode(self._usual)
+        records = decode(self._any)
         absent = {key for key in self._usual.absent if self._values(records, key) is None}
         self._usual = _Decoders(self._numbers, absent)
         return records

@@ -136,7 +136,7 @@ class Router:
         """The model that all the records belong to, which can be found without taking messages apart."""
         if opened.table is not None or self._has_serving_logs:
             return None
-        found = decode_all(opened.payloads, self._shape.decode_one, self._shape.decode_many)
+        found = self._shape.documents(opened.payloads)
         if found.rejects or not found.decoded:
             return None
         names = self._shape.column(found.decoded, "model", self._shape.absent_from(found.decoded))

@@ -8,7 +8,6 @@ from driftwatch.arrays import Ints
 from driftwatch.formats.cells import nested
 from driftwatch.formats.chunks import Reject
 from driftwatch.formats.columns import Column, values
-from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap, dig, steps
 from driftwatch.formats.json_shape import JsonShape
 from driftwatch.formats.opened_chunk import OpenedChunk
@@ -77,7 +76,7 @@ class TableRows:
 def rows_of(opened: OpenedChunk, shape: JsonShape, fields: FieldMap) -> tuple[Rows, list[Reject]]:
     if opened.table is not None:
         return with_partition(TableRows(opened.table, opened.origins, fields), opened.partition, fields), []
-    documents = decode_all(opened.payloads, shape.decode_one, shape.decode_many)
+    documents = shape.documents(opened.payloads)
     rejects = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
     rows = JsonRows(shape, documents.decoded, opened.origins[documents.origins])
     return with_partition(rows, opened.partition, fields), rejects

@@ -4,14 +4,15 @@ That framing is a zero byte and the schema's id in four bytes, before Avro, JSON
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from io import BytesIO
 from operator import itemgetter
 from typing import Any
 
-lazy from fastavro import schemaless_reader
+lazy from fastavro import schemaless_reader, schemaless_writer
 
 from driftwatch import limits
-from driftwatch.formats.chunks import Fault, Messages, Reject, Schemas
+from driftwatch.formats.chunks import Fault, Messages, Reject, Schema, Schemas
 from driftwatch.formats.encodings import compression
 from driftwatch.formats.encodings.avro import as_json
 
@@ -22,6 +23,7 @@ _NO_REGISTRY = Fault(
     "it has Schema Registry's framing: for Avro on Kafka, pass --schema-registry URL. Protobuf is not read",
 )
 _ENCODED = {b"\0", *compression.FIRST_BYTES}
+_FRAME_FIELD = " "  # which no schema may call a field
 _RUN_BYTES = 4 * limits.CHUNK_BYTES
 
 
@@ -32,28 +34,60 @@ def frames_in(payloads: Iterable[bytes | None]) -> set[bytes]:
 
 def json_values(chunk: Messages) -> Iterator[tuple[range, Sequence[Any], list[Reject]]]:
     """Runs of messages, so that only so much is held decompressed. A rejected message is left blank."""
-    if _ENCODED.isdisjoint(_starts(chunk.payloads, 1)):
-        yield range(len(chunk.payloads)), chunk.payloads, []
+    payloads = _with_avro_as_json(chunk)
+    if _ENCODED.isdisjoint(_starts(payloads, 1)):
+        yield range(len(payloads)), payloads, []
         return
     values: list[bytes | None] = []
     rejects: list[Reject] = []
     size = 0
-    for at, payload in enumerate(chunk.payloads):
-        value = payload and _as_json(payload, chunk.schemas, schemaless_reader)
+    for at, payload in enumerate(payloads):
+        value = payload and _as_json(payload, chunk.schemas)
         if isinstance(value, Fault):
             rejects.append((at, value))
             value = b""
         values.append(value)
-        if (size := size + len(value or b"")) > _RUN_BYTES or at + 1 == len(chunk.payloads):
+        if (size := size + len(value or b"")) > _RUN_BYTES or at + 1 == len(payloads):
             yield range(at + 1 - len(values), at + 1), values, rejects
             values, rejects, size = [], [], 0
+
+
+def _with_avro_as_json(chunk: Messages) -> Sequence[bytes | None]:
+    """The fast way. Where one message of a schema is bad, all of them are left to be read one by one."""
+    payloads = list(chunk.payloads)
+    for frame, schema in chunk.schemas.items():
+        if isinstance(schema, dict) and schema["type"] == "record":
+            own = {at: each for at, each in enumerate(payloads) if each and each.startswith(frame)}
+            if texts := _read_together(list(own.values()), frame, _many_of(schema)):
+                for at, text in zip(own, texts, strict=True):
+                    payloads[at] = text
+    return payloads
+
+
+def _many_of(schema: Schema) -> Schema:
+    """Messages, with their frames, as one Avro array: a call of fastavro costs more than a small record."""
+    frame = {"name": _FRAME_FIELD, "type": {"type": "fixed", "name": "frame", "size": FRAME_BYTES}}
+    framed = schema | {"fields": [frame, *schema["fields"]]}
+    return schema | {"fields": [{"name": "all", "type": {"type": "array", "items": framed}}]}
+
+
+def _read_together(messages: list[bytes], frame: bytes, many: Schema) -> list[bytes] | None:
+    """None unless each record ends where the next message begins."""
+    schemaless_writer(count := BytesIO(), "long", len(messages))
+    stream = BytesIO(b"".join([count.getvalue(), *messages, b"\0"]))
+    with suppress(Exception):  # fastavro raises whatever its parsing runs into
+        read: Any = schemaless_reader(stream, many, None)
+        frames = [record.pop(_FRAME_FIELD) for record in read["all"]]
+        if frames == [frame] * len(messages) and not stream.read(1):
+            return list(map(as_json, read["all"]))
+    return None
 
 
 def _starts(payloads: Iterable[bytes | None], size: int) -> set[bytes]:
     return set(map(itemgetter(slice(size)), filter(None, payloads)))
 
 
-def _as_json(payload: bytes, schemas: Schemas, read_avro: Any) -> bytes | Fault:
+def _as_json(payload: bytes, schemas: Schemas) -> bytes | Fault:
     if payload[0]:
         try:
             is_compressed = compression.is_compressed(payload)
@@ -66,7 +100,7 @@ def _as_json(payload: bytes, schemas: Schemas, read_avro: Any) -> bytes | Fault:
     if isinstance(schema, Fault):
         return schema
     try:
-        value = as_json(read_avro(stream := BytesIO(body), schema, None))
+        value = as_json(schemaless_reader(stream := BytesIO(body), schema, None))
         if stream.tell() == len(body):
             return value
     except Exception:  # fastavro raises whatever its parsing runs into

@@ -1,0 +1,63 @@
+"""Messages that are read together give what each would give alone."""
+
+import json
+from io import BytesIO
+
+import fastavro
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftwatch.config.model import ModelConfig
+from driftwatch.formats.chunks import Messages
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.encodings.avro import parsed_schema
+from driftwatch.formats.routing import Router
+
+SCORE = {"type": "record", "name": "shop.Score", "fields": [{"name": "value", "type": "double"}]}
+FIELDS = [{"name": "model", "type": ["null", "string"]}, {"name": "output", "type": "shop.Score"}]
+SCHEMA = parsed_schema(json.dumps(SCORE), json.dumps({"type": "record", "name": "P", "fields": FIELDS}))
+FRAME = b"\0\0\0\0\7"
+
+
+def avro(record):
+    fastavro.schemaless_writer(file := BytesIO(), SCHEMA, record)
+    return FRAME + file.getvalue()
+
+
+RECORDS = st.builds(
+    lambda model, score: {"model": model, "output": {"value": score}},
+    st.sampled_from(["a", "a", "a", "b", "c", None]),
+    st.floats(0, 1),
+)
+WHOLE = RECORDS.map(avro) | st.lists(RECORDS.map(json.dumps), max_size=3).map("\n".join).map(str.encode)
+MESSAGES = st.builds(
+    lambda message, cut, more: message[:cut] + more,
+    WHOLE,
+    st.sampled_from([None, None, None, -1]),
+    st.sampled_from([b"", b"", b"", b"\0"]),
+)
+
+
+def outcomes(chunks):
+    config = ModelConfig(reference="unused", fields={"score": "output.value"})
+    router = Router({name: Decoder(config, ["0", "1"], ids=False) for name in "ab"}, None)
+    found, first = [], 0
+    for payloads in chunks:
+        for part in router.decode_in_parts(Messages(payloads, str, schemas={FRAME: SCHEMA})):
+            for model, each in part.items():
+                scores = zip(each.origins.tolist(), each.batch.scores[1].tolist(), strict=True)
+                found += [(first + at, model, str(score)) for at, score in scores]
+                found += [(first + at, model, fault.reason) for at, fault in each.rejects]
+        first += len(payloads)
+    return sorted(found)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(MESSAGES, min_size=1, max_size=5))
+def test_a_messages_neighbours_change_nothing(messages):
+    assert outcomes([messages]) == outcomes([[each] for each in messages])
+
+
+def test_avro_is_routed_by_its_model():
+    messages = [avro({"model": model, "output": {"value": 0.25}}) for model in "aba"]
+    assert outcomes([messages]) == [(0, "a", "0.25"), (1, "b", "0.25"), (2, "a", "0.25")]
