@@ -114,7 +114,7 @@ def drift_monitors(study: Study) -> None:
     table = []
     for pool in _pools(study):
         trials = []
-        for reference, rng in study.references(pool, MONITORS_REFERENCES):
+        for reference, rng in study.references(pool, min(study.trials, MONITORS_REFERENCES)):
             shares = scenarios(pool, rng)["twice the tolerance"]
             phases = [(pool.shares, MONITORS_QUIET), (shares, MONITORS_SHIFTED)]
             trials.append((reference, stream_of(pool, phases, rng)))

@@ -169,3 +169,16 @@ def test_a_rare_segment_that_borrows_rows_from_a_dated_reference_can_alert():
     (rare,) = (report for report in reports if report["segment"] == "rare")
     assert "1" in rare["shifted"]
     assert rare["tolerance"]["1"] < 0.05
+
+
+def test_a_rise_that_is_over_raises_no_alert():
+    monitor = Monitor(*draw([0.7, 0.3], 5000, separation=5), window=20)
+    for share in [0.3] * 10 + [1.0, 0.25]:  # the rise is in a window that is too small to be judged
+        (report,) = monitor.update(draw([1 - share, share], 20, 1, separation=5)[0])
+    assert (report["judged"], report["shifted"]) == (True, [])
+
+
+def test_under_drift_an_alert_ends_under_the_bar_and_earlier_windows_do_not_raise_it_again():
+    monitor = dated(traffic(0, 24, centre=swings(24, 0.5)))
+    assert all(alerting(watch(monitor, 1, 4, odds=3)))
+    assert not any(alerting(watch(monitor, 2, 3, odds=1.25)))

@@ -66,7 +66,7 @@ def test_a_weak_models_drift_is_not_magnified_into_shares_or_alerts():
 
     reports = watch(dated(traffic(0, 24, **moves(24))), 1, 40, **moves(40))
     assert error(reports) < 1.5 * error(reports, "mean_score") < 0.3 * error(reports, "quantified")
-    assert np.mean(alerting(reports)) < 0.1
+    assert not any(alerting(reports))
 
 
 def test_under_label_shift_alone_a_weak_models_large_shifts_are_not_shrunk():
@@ -107,7 +107,40 @@ def test_the_interval_holds_where_drift_passes_for_label_shift():
 
 
 def test_once_inputs_drift_the_interval_allows_that_the_scores_meaning_moved_too():
-    assert held(watch(Monitor(*STEADY), 1, 30, spread=1.3, unseen=swings(30, 0.3))) > 0.85
+    monitor = Monitor(*traffic(0, 2, size=20_000), window=5000)
+    assert held(watch(monitor, 1, 12, spread=1.5, unseen=swings(12, 0.35), size=5000)) > 0.8
+
+
+def test_a_few_clean_rows_do_not_prove_a_flawless_model():
+    monitor = Monitor([0.0] * 10 + [1.0] * 10, [0] * 10 + [1] * 10, window=10_000, assume="label-shift")
+    (report,) = monitor.update([0.0, 1.0] * 5000)
+    assert report["upper"]["1"] - report["lower"]["1"] > 0.1
+
+
+def test_an_extreme_incident_does_not_blunt_the_next_one():
+    monitor = dated(traffic(0, 24, centre=swings(24, 0.3)))
+    watch(monitor, 1, 4, centre=swings(4, 0.3))
+    watch(monitor, 5, 3, odds=300)
+    watch(monitor, 2, 2)
+    assert error(watch(monitor, 3, 1, odds=3)) < 0.01
+
+
+def test_a_resampled_references_swings_are_those_of_the_traffic_that_it_stands_for():
+    scores, labels = traffic(0, 24, odds=np.exp(swings(24, 0.35)), size=4000)
+    kept = (labels == 0) | (np.arange(len(labels)) % 8 == 0)
+    monitor = dated((scores[kept], labels[kept]), window=2500, baseline={1: labels.mean()})
+    assert 0.06 < column(watch(monitor, 1, 3), "tolerance")[0] < 0.09  # the whole's is 0.08
+
+
+def test_a_window_that_closes_short_leaves_the_next_estimate_as_it_was():
+    def next_share(short):
+        monitor = dated(DRIFTING)
+        watch(monitor, 1, 6, centre=swings(6, 0.5))
+        monitor.update(short)
+        monitor.flush()
+        return watch(monitor, 2, 1)[0]["prevalence"]["1"]
+
+    assert next_share([0.9] * 4) == pytest.approx(next_share([0.1] * 4), abs=0.025)
 
 
 def test_a_first_window_that_looks_bent_by_chance_keeps_the_quantifier_in_its_interval():

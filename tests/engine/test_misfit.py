@@ -59,8 +59,17 @@ def test_what_a_dated_reference_shows_to_be_ordinary_is_no_misfit():
     assert not any(flags(watch(dated(reference), 1, 4, spread=spread)))
 
 
-def test_a_stuck_model_is_flagged_however_wild_the_reference():
-    monitor = dated(
-        traffic(0, 16, spread=[0.01, 3, 3, 3, 3, 3, 3, 3] * 2, centre=[1] + [0] * 7 + [-2] + [0] * 7)
-    )
-    assert [report["misfit_cause"] for report in monitor.update([0.001] * 1000)] == ["constant"]
+def test_a_stuck_model_is_flagged_even_if_the_reference_has_spells_that_are_nearly_so():
+    reference = traffic(0, 20)
+    reference[0][:3000] = np.resize([0.37, 0.3701], 3000)
+    assert [report["misfit_cause"] for report in dated(reference).update([0.37] * 1000)] == ["constant"]
+
+
+def test_a_small_references_own_error_is_no_misfit():
+    for seed in range(5):
+        assert flags(Monitor(*draw(USUAL, 100, seed)).update(scores(9, shares=[0.1, 0.1, 0.8]))) == [False]
+
+
+def test_a_few_odd_records_are_too_few_to_flag():
+    monitor = Monitor(*REFERENCE, window=25)
+    assert not any(flags(monitor.update([[0.34, 0.33, 0.33]] * 100)))

@@ -37,10 +37,10 @@ FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
 FIRST_LEVEL = 2.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
 SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
 LEAN = 0.4  # how far from the estimate toward q the shift rule and the interval look, in an incident
-MISLEADING = 10.0  # times the doubt from drift, more, if a dated reference's labels don't follow its scores
+MISLEADING = 8.0  # times the doubt from drift, more, if a dated reference's labels don't follow its scores
 # The interval's parts of the backtest's miss and of the drift's variance. And once the inputs drift,
 # what the scores mean may too, unseen: as far as sampling 200 records would move a share.
-MISS, DRIFT_ERROR, UNSEEN = 0.6, 0.012, 1 / 200
+MISS, DRIFT_ERROR, UNSEEN = 0.5, 0.008, 1 / 200
 
 _MEMORY = 32  # windows: enough for a variance, and a bad deploy is forgotten soon after it is undone
 _LEVEL_MEMORY = 4  # windows
