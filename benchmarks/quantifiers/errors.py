@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from benchmarks.pools import draw_shifted_window
-from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, title
 from benchmarks.tables import geometric_mean, print_header, print_row
 
 REFERENCES, WINDOWS_EACH, WINDOW = 3, 20, 1000
@@ -32,4 +32,7 @@ def main(arguments: Namespace) -> None:
         f"Percentage points; Dirichlet(1) shifts, {REFERENCES * WINDOWS_EACH} windows of {WINDOW}", columns
     )
     for name in sorted(errors, key=lambda name: geometric_mean(errors[name])):
-        print_row(name, *(f"{error:.2f}" for error in [*errors[name], geometric_mean(errors[name])]))
+        print_row(
+            title(name).replace(", AUTO", ", `auto`"),
+            *(f"{error:.2f}" for error in [*errors[name], geometric_mean(errors[name])]),
+        )

@@ -8,7 +8,7 @@ from functools import partial
 from multiprocessing import get_context
 
 from benchmarks.pools import Pool, draw_shifted_window, draw_window, names_near
-from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed, title
 from benchmarks.tables import print_header, print_row
 
 
@@ -38,4 +38,4 @@ def main(arguments: Namespace) -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
         for pool in pools:
             for method in ("kdey_ml", "kdey_hd", "kdey_cs"):
-                print_row(method, len(pool.classes), *fresh.submit(measure, method, pool).result())
+                print_row(title(method), len(pool.classes), *fresh.submit(measure, method, pool).result())
