@@ -2,13 +2,18 @@ import resource
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.model import append, records, write
+from tests.support.model import CLASSES, USUAL, append, draw, records, write
 from tests.support.servers import TOOLS, missing, wait_for
 
 
@@ -80,3 +85,21 @@ def test_it_runs_on_sqlite_3_30(command, replay):
         append(command[1], records(size=500, seed=2))
         daemon.start().wait_for_metric("windows_total", 2)
         assert daemon.reports() == replay(command[1]).reports
+
+
+@pytest.mark.parametrize(("backlog", "segments"), [(900_000, 1), (20_000, 10_000)])
+def test_a_checkpoint_writes_only_what_has_changed(reference, tmp_path, backlog, segments):
+    """Which keeps them a second apart. benchmarks/limits times them."""
+    scores = dict(zip([f"p_{name}" for name in CLASSES], draw(USUAL, backlog)[0].T, strict=True))
+    pq.write_table(pa.table(scores | {"region": np.arange(backlog) % segments}), tmp_path / "backlog")
+    options = ["--window", 1_000_000, "--segment-by", "region", "--max-segments", segments]
+    options += ["--state-dir", tmp_path / "state"]
+    with Daemon("run", tmp_path / "*", "--reference", reference, *options) as daemon:
+        process, written = psutil.Process(daemon.process.pid), []
+        for taken in range(backlog + 10, backlog + 50, 10):
+            now = time.time()
+            append(tmp_path / "live", records(size=10, seed=taken, region=0))
+            wait_for(lambda taken=taken: f'"records":{taken},' in daemon.get("/api/status")[1], 120)
+            wait_for(lambda now=now: (tmp_path / "state" / "state.sqlite-wal").stat().st_mtime > now)
+            written.append(process.io_counters().write_chars)
+    assert np.median(np.diff(written)) < 2_000_000
