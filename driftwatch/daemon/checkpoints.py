@@ -65,20 +65,18 @@ class Checkpoints:
             for key, part in model.engine.parts().items()
         }
         parts[_DAEMON, _PROVED] = Part(self.fleet.proved, hash(pack(self.fleet.proved)))
-        changed: dict[tuple[str, str], bytes | None] = dict.fromkeys(self._written.keys() - parts.keys())
+        changed: dict[tuple[str, str], object] = dict.fromkeys(self._written.keys() - parts.keys())
         for feed in feeds:
             owner = position_owner(feed.config.identity)
-            changed |= {
-                (owner, key): None if each is None else pack(each) for key, each in feed.unsaved.items()
-            }
+            changed |= {(owner, key): each for key, each in feed.unsaved.items()}
         for key, part in parts.items():
             before = self._written.get(key)
             if before is None or before.state is not part.state or before.revision != part.revision:
-                changed[key] = pack(part.state)
-                if len(changed) % 16 == 0:
-                    time.sleep(0.0001)  # packing would otherwise keep the GIL from a scrape until it is done
+                changed[key] = part.state
+        # Each is packed as it is written: the state is never in memory twice, and scrapes get their turn.
+        packed = ((key, None if each is None else pack(each)) for key, each in changed.items())
         try:
-            self.store.checkpoint(Changes(changed, self.fleet.unsaved, self.fleet.revisions))
+            self.store.checkpoint(Changes(packed, self.fleet.unsaved, self.fleet.revisions))
         except StoreError as error:
             self.fail(error)
             return False

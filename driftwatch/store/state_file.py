@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,9 @@ _LONGEST_STEP = 4096  # reports or pages, in one transaction
 _DISK_IS_FULL = "the disk is full. Free some of it, or lower history or history_megabytes"
 
 
+type Parts = Iterable[tuple[tuple[str, str], bytes | None]]  # by owner and name; None removes one
+
+
 class StoreError(Exception):
     """Nothing of the write was saved. The message names the cause."""
 
@@ -32,7 +35,7 @@ class StoreError(Exception):
 class Changes(NamedTuple):
     """All that one checkpoint writes."""
 
-    parts: Mapping[tuple[str, str], bytes | None]  # by owner and name; None removes one
+    parts: Parts
     reports: Sequence[Report]  # kept as JSON, whose fields the store does not know
     revisions: Sequence[tuple[str, Revision]]  # each with its model
 
@@ -85,7 +88,7 @@ class Store:
             ).fetchall():
                 parts = migrate(self.parts(owner), version)
                 db.execute("DELETE FROM parts WHERE owner = ?", [owner])
-                self._write_parts({(owner, name): data for name, data in parts.items()})
+                self._write_parts(((owner, name), data) for name, data in parts.items())
             if version == 1:
                 self._from_format_1()
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -94,7 +97,7 @@ class Store:
         """It kept each position in one part, and `actual` in a column of its own, which is left unused."""
         for source, position in self.parts("positions").items():
             entries = msgpack.decode(position).items()
-            self._write_parts({(position_owner(source), key): msgpack.encode(each) for key, each in entries})
+            self._write_parts(((position_owner(source), key), msgpack.encode(each)) for key, each in entries)
         self._db.execute("DELETE FROM parts WHERE owner = 'positions'")
         labelled = self._db.execute("SELECT serial, actual FROM reports WHERE actual IS NOT NULL")
         for serial, actual in labelled.fetchall():
@@ -181,11 +184,12 @@ class Store:
                 if not length or not is_disk_full(error, self.path.parent):
                     raise
 
-    def _write_parts(self, parts: Mapping[tuple[str, str], bytes | None]) -> None:
-        removed = (key for key, data in parts.items() if data is None)
-        self._db.executemany("DELETE FROM parts WHERE owner = ? AND name = ?", removed)
-        rows = ((*key, zlib.crc32(data), data) for key, data in parts.items() if data is not None)
-        self._db.executemany("REPLACE INTO parts VALUES (?, ?, ?, ?)", rows)
+    def _write_parts(self, parts: Parts) -> None:
+        for key, data in parts:
+            if data is None:
+                self._db.execute("DELETE FROM parts WHERE owner = ? AND name = ?", key)
+            else:
+                self._db.execute("REPLACE INTO parts VALUES (?, ?, ?, ?)", (*key, zlib.crc32(data), data))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

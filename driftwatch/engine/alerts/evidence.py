@@ -23,7 +23,7 @@ class Alert(Struct):
 
 
 class Evidence(Struct):
-    recent: Floats  # (sums, windows, classes), newest first
+    recent: Floats  # (sums, windows, classes), newest first: as many as there have been, up to MEMORY
     quiet: Floats  # (the first three sums, classes): older windows, in which nothing alerted
     swings: SwingMemory | None = None
     alerts: dict[int, Alert] = {}  # by class
@@ -31,7 +31,7 @@ class Evidence(Struct):
 
     @classmethod
     def fresh(cls, classes: int) -> Self:
-        return cls(np.zeros((5, MEMORY, classes)), np.zeros((3, classes)))
+        return cls(np.zeros((5, 0, classes)), np.zeros((3, classes)))
 
     def level(self, k: int) -> float:
         """How far the class's share is from what was expected, over the windows of its alert."""

@@ -86,8 +86,9 @@ class ShiftRule:
     ) -> list[dict[int, Shift]]:
         """All windows are tested at once. An alert that ends takes its evidence, so the rest are retested."""
         count, alerts, shifts = len(judged), evidence.alerts, []
-        history = np.concatenate([sums[:, ::-1], evidence.recent], axis=1)  # newest first
-        history = np.ascontiguousarray(history)
+        history = np.zeros((len(sums), count + MEMORY, sums.shape[2]))  # newest first
+        known = count + evidence.recent.shape[1]
+        history[:, :count], history[:, count:known] = sums[:, ::-1], evidence.recent
         recent, leaving = sliding(history, MEMORY)[:, count - 1 :: -1], history[:DEPARTURE, : MEMORY - 1 : -1]
 
         def quiet() -> Floats:
@@ -107,7 +108,7 @@ class ShiftRule:
             if judged[at] and at - first in passed:
                 alerts |= {k: _alert(each) for k, each in passed[at - first].items() if k not in alerts}
             shifts.append({k: Shift(evidence.level(k), alerts[k].windows) for k in sorted(alerts)})
-        evidence.quiet, evidence.recent = quiet()[:, -1].copy(), evidence.recent.copy()
+        evidence.quiet, evidence.recent = quiet()[:, -1].copy(), evidence.recent[:, :known].copy()
         return shifts
 
     def _follow_alert(self, evidence: Evidence, k: int, scale: float, drifting: float) -> None:
