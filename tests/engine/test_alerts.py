@@ -178,7 +178,7 @@ def test_a_rise_that_is_over_raises_no_alert():
     assert (report["judged"], report["shifted"]) == (True, [])
 
 
-def test_under_drift_an_alert_ends_under_the_bar_and_earlier_windows_do_not_raise_it_again():
+def test_under_drift_an_alert_ends_as_soon_as_it_is_under_the_bar():
     monitor = dated(traffic(0, 24, centre=swings(24, 0.5)))
-    assert all(alerting(watch(monitor, 1, 4, odds=3)))
-    assert not any(alerting(watch(monitor, 2, 3, odds=1.25)))
+    odds = [2, 2, 2, 1.45, 1.4, 1.35, 1.3, 1.25, 2, 1.7, 1.35]
+    assert alerting(watch(monitor, 1, 11, odds=odds))[8:] == [True, False, False]

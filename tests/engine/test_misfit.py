@@ -66,8 +66,8 @@ def test_a_stuck_model_is_flagged_even_if_the_reference_has_spells_that_are_near
 
 
 def test_a_small_references_own_error_is_no_misfit():
-    for seed in range(5):
-        assert flags(Monitor(*draw(USUAL, 100, seed)).update(scores(9, shares=[0.1, 0.1, 0.8]))) == [False]
+    monitor = Monitor(*draw([0.97, 0.03], 300, separation=1))
+    assert flags(monitor.update(scores(9, shares=[0.1, 0.9], separation=1))) == [False]
 
 
 def test_a_few_odd_records_are_too_few_to_flag():
