@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,16 +12,33 @@ from benchmarks.speed.setup import DRIFTWATCH, Race, cost_of, rate_of
 from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
 from tests.support.daemon import Daemon
+from tests.support.kafka_broker import Broker
+from tests.support.redis_server import RedisServer
 
 _CHECKOUT = Path(__file__).parents[2]
 _TURNS = 3
 
 
 def against_release(race: Race) -> None:
+    _race(race, ((each, _paths(each)) for each in map(race.traffic, race.pools)))
+
+
+def sources_against_release(race: Race) -> None:
+    traffic, count = race.traffic(), 1_000_000
+    with RedisServer() as redis, Broker() as broker:
+        urls = {"A followed file": traffic.file("jsonl", count), "Redis": redis.url}
+        urls["Kafka"] = broker.topic("release", 4)
+        redis.add(messages := traffic.messages(count))
+        broker.produce("release", messages)
+        paths = {name: partial(_backlog_rate, traffic, url, count) for name, url in urls.items()}
+        _race(race, [(traffic, paths)])
+
+
+def _race(race: Race, entries: Iterable[tuple[Traffic, Mapping[str, Callable[[Path], float]]]]) -> None:
     release = _exported(race.release, race.folder / "release")
     print_header(f"Against {race.release}, in records a CPU second", ["pool", "path", "now", "then", "ratio"])
-    for traffic in map(race.traffic, race.pools):
-        for name, rate_in in _paths(traffic).items():
+    for traffic, paths in entries:
+        for name, rate_in in paths.items():
             turns = [(rate_in(_CHECKOUT), rate_in(release)) for _ in range(_TURNS)]
             now, then = map(max, zip(*turns, strict=True))
             print_row(traffic.pool.name, name, now, then, now / then)
@@ -29,20 +46,22 @@ def against_release(race: Race) -> None:
 
 def _paths(traffic: Traffic) -> dict[str, Callable[[Path], float]]:
     count = min(1_000_000, 4_000_000 // len(traffic.pool.classes) // 1000 * 1000)
-    few = count // 10
+    few, messages = count // 10, traffic.messages(count)
     return {
         "JSON Lines": partial(_replay_rate, traffic, "jsonl", count, []),
         "JSON Lines, windows of 100": partial(_replay_rate, traffic, "jsonl", count // 2, ["--window", 100]),
+        "CSV": partial(_replay_rate, traffic, "csv", count, []),
         "Parquet": partial(_replay_rate, traffic, "parquet", count, []),
         "Monitor, batches of 1,000": partial(_monitor_rate, traffic, count, 1000, []),
         "Monitor, one record a call": partial(_monitor_rate, traffic, few, 1, []),
         "The same, with id and time": partial(_monitor_rate, traffic, few // 2, 1, ["id", "timestamp"]),
-        "HTTP, batches of 1,000": partial(_http_rate, traffic, bodies_of(traffic.messages(count), 1000)),
+        "HTTP, batches of 1,000": partial(_http_rate, traffic, messages, 1000, 4),
+        "HTTP, single records from 8 clients": partial(_http_rate, traffic, messages[:5000], 1, 8),
     }
 
 
 def _exported(commit: str, folder: Path) -> Path:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     archive = subprocess.run(["git", "-C", _CHECKOUT, "archive", commit], stdout=subprocess.PIPE, check=True)
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return folder
@@ -68,7 +87,16 @@ def _monitor_rate(traffic: Traffic, count: int, size: int, columns: list[str], s
     return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def _http_rate(traffic: Traffic, bodies: list[bytes], source: Path) -> float:
-    command = [*_from(source), *DRIFTWATCH]
-    with Daemon("run", "http", "--reference", traffic.reference(), command=command) as daemon:
-        return rate_of([daemon], 1000 * len(bodies), lambda: post(daemon.address, iter(bodies), 4))
+def _daemon(traffic: Traffic, url: object, source: Path) -> Daemon:
+    return Daemon("run", url, "--reference", traffic.reference(), command=[*_from(source), *DRIFTWATCH])
+
+
+def _http_rate(traffic: Traffic, messages: list[bytes], size: int, clients: int, source: Path) -> float:
+    bodies = bodies_of(messages, size)
+    with _daemon(traffic, "http", source) as daemon:
+        return rate_of([daemon], len(messages), lambda: post(daemon.address, iter(bodies), clients))
+
+
+def _backlog_rate(traffic: Traffic, url: object, count: int, source: Path) -> float:
+    with _daemon(traffic, url, source) as daemon:
+        return rate_of([daemon], count)
