@@ -14,7 +14,7 @@ knows how fast the level wanders or how large a window's own error is, so a filt
 guesses, and they are averaged by how well they have lately predicted. Hits, from which accuracy comes, are
 corrected with the same gains.
 
-`python -m benchmarks.audit constants` shows what each constant is worth.
+The constants are round numbers, which `python -m benchmarks.audit` checks.
 """
 
 from functools import lru_cache
