@@ -83,7 +83,7 @@ def test_the_intervals_allow_for_the_labels_that_are_missing():
     traffic = changed(windows(EVEN, 20), 0.4, into=1)
 
     def team(ids, truth, _):
-        return [(np.delete(ids, np.flatnonzero(truth[ids] == 0)[:90]), 1, {})]
+        return [(np.delete(ids, np.flatnonzero(truth[ids] == 1)[:90]), 1, {})]
 
     reports = run(Monitor(*EVEN_REFERENCE), traffic, team)
     assert errors(reports[8:], traffic[8:], 1).max() < 0.15  # 0.4 without them
@@ -114,6 +114,13 @@ def test_whatever_the_labels_picks_are_distinct_and_figures_agree_with_those_cou
         assert all(
             hit <= share + 1e-9 for hit, share in zip(hits, report["prevalence"].values(), strict=True)
         )
+
+
+def test_labels_that_prove_the_estimate_wrong_do_not_teach_that_the_class_they_lack_is_gone():
+    traffic = [(scores, np.where(labels == 1, 0, labels)) for scores, labels in windows(USUAL, 12)]
+    reports = run(Monitor(*REFERENCE), traffic, lambda ids, truth, _: [(ids[truth[ids] != 2], 1, {})])
+    assert errors(reports[6:], traffic[6:], 0).mean() < 0.05  # 0.2 without them
+    assert shares_of(reports[6:], 2).mean() > 0.015
 
 
 def test_a_quiet_spell_does_not_blunt_a_small_shift():

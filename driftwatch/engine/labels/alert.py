@@ -81,7 +81,7 @@ def _evidence(
     share, expected, estimated, claimed, opposed, records, worth, heaviest = np.array(
         [
             (
-                each.figures[SHARES, k] - direction * each.unknown,
+                each.figures[SHARES, k],
                 each.reading.terms.expected[k],
                 each.reading.terms.estimated[SHARES, k],
                 each.variance[k],

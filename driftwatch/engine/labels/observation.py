@@ -39,18 +39,24 @@ class Observation(Struct, gc=False):
 
 
 def of_counts(reading: Reading, counts: Ints, unknown: float) -> Observation:
-    """`counts` are figures, in records."""
+    """`counts` are figures, in records.
+
+    Of all the shares that the missing labels allow, those nearest the estimate are taken. The truth is among
+    them, so they are no further from it than the estimate was, whichever labels are missing.
+    """
     labels, classes = int(counts[SHARES].sum()), counts.shape[1]
-    return Observation(
-        reading,
-        labels,
-        counts / labels,
-        np.zeros(classes),
-        np.zeros((2, classes)),
-        labels,
-        1 / labels,
-        unknown,
-    )
+    figures = counts / labels
+    if unknown:
+        counted = counts[SHARES] / reading.records
+        figures[SHARES] = counted + _nearest_with_sum(reading.terms.estimated[SHARES] - counted, unknown)
+    no_error = np.zeros(classes), np.zeros((2, classes))
+    return Observation(reading, labels, figures, *no_error, labels, 1 / labels, unknown)
+
+
+def _nearest_with_sum(values: Floats, total: float) -> Floats:
+    """The Euclidean projection onto the simplex of that total."""
+    cut = ((np.sort(values)[::-1].cumsum() - total) / np.arange(1, len(values) + 1)).max()
+    return np.maximum(values - cut, 0)
 
 
 def of_sample(reading: Reading, sample: Sample, claimed: Floats, variance: Floats) -> Observation:

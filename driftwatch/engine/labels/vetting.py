@@ -26,6 +26,7 @@ _NEGLIGIBLE, _NEGLIGIBLE_PART = 0.02, 0.1
 # Where the estimate is provably wrong by this many times the unlabelled part, the worst that the missing
 # labels can do adds less than a tenth to its error.
 _OUTWEIGHS = 1.5
+_RECENT = 4  # labelled windows
 _MOST_SKIPPED = 0.3  # of a window's picks, by weight
 _AGAINST_ONE_CLASS = 3.0  # log odds, 20 to 1
 _UNLIKE = 3.0  # standard deviations, between the scores of skipped picks and of all picks
@@ -88,12 +89,15 @@ def _covers_enough(window: LabelledWindow, neighbours: list[LabelledWindow | Non
         return True
     if _OUTWEIGHS * window.unlabelled >= 1 - window.unlabelled:
         return False
+    # To learn only from the windows that lack least would teach that the missing class is rarer than it is.
+    if any(each and each.is_audited and not is_complete(each) for each in labelled[-_RECENT:]):
+        return True
     # An estimate is provably wrong by as much as it is under the labels already counted.
     alike = [window, *(each for each in labelled if each and each.unlabelled < 0.5)]
     counted = np.array([each.counts[SHARES] / each.reading.records for each in alike])
     shortfall = counted - np.array([each.reading.terms.estimated[SHARES] for each in alike])
     gap = max(window.unlabelled, sum(each.unlabelled for each in alike) / len(alike))
-    return len(alike) > 1 and float(np.maximum(shortfall, 0).sum()) / len(alike) > _OUTWEIGHS * gap
+    return len(alike) > 1 and float(np.maximum(shortfall.mean(axis=0), 0).sum()) > _OUTWEIGHS * gap
 
 
 def _is_answered(window: LabelledWindow, picks: Picks, neighbours: list[LabelledWindow | None]) -> bool:
