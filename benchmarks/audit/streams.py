@@ -111,7 +111,9 @@ def _audited_window(results: dict[str, Measured], peers: list[Peer]) -> None:
     print_row("mean", "", ours, gain, untuned, theirs, *map(round, needed))
     print()
     least = geometric_mean(min(row[:2]) for row in rows)
-    print_target("It is 1.5 times as exact as the better of tuned and untuned PPI", f"{least:.2f}", least >= 1.5)
+    print_target(
+        "It is 1.5 times as exact as the better of tuned and untuned PPI", f"{least:.2f}", least >= 1.5
+    )
 
 
 def _ask_ppi(python: Path, streams: list[list[RealStream]]) -> list[Peer]:

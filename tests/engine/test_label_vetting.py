@@ -59,6 +59,13 @@ def test_a_window_that_is_complete_only_because_the_slow_class_is_not_in_it_wait
     assert all(report["audited"] for report in at_last)
 
 
+def test_partial_labels_are_not_used_only_from_the_windows_that_lack_least():
+    traffic = windows([0.78, 0.2, 0.02], 5) + windows([0.5, 0.2, 0.3], 5, seed=10)
+    traffic = [(scores, np.where(labels == 1, 0, labels)) for scores, labels in traffic]
+    reports = run(Monitor(*REFERENCE), traffic, lambda ids, truth, _: [(ids[truth[ids] != 2], 0, {})])
+    assert all(report["audited"] for report in reports[1:])
+
+
 @pytest.mark.parametrize(("skipped", "are_used"), [(5, True), (15, False)])
 def test_a_few_picks_may_be_skipped_at_random(skipped, are_used):
     rng = np.random.default_rng(0)

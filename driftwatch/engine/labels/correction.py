@@ -42,7 +42,7 @@ _MODEL_WEIGHT = 0.2  # of the posteriors' own claim of a label's variance, besid
 _LEVELS = (
     (0.005, 0.999, 0.0, 4),  # the estimate is right
     (0.1, 0.999, 0.0, 2),  # it is biased
-    (0.2, 0.99, 0.0, 2),  # its bias wanders
+    (0.2, 0.98, 0.0, 2),  # its bias wanders
     (0.3, 0.999, 0.15, 1),  # the scores are changing their meaning
 )
 _OWN_ERRORS = (0.01, 0.07, 0.3)
@@ -113,7 +113,7 @@ class Correction(Struct, frozen=True, gc=False):
         figures = terms.estimated + (LEAN * familiar * reading.drifting) * terms.gap + error * terms.scale
         variance *= terms.scale * terms.scale
         variance += terms.spread / reading.records + max(KEPT_DOUBT, 1 - familiar) * terms.doubt
-        return Corrected(figures, variance + self.unknown**2 / 4 if self.unknown else variance)
+        return Corrected(figures, variance + self.unknown**2 / 2 if self.unknown else variance)
 
     def learn(self, seen: Observation) -> tuple[Correction, Corrected]:
         """The filters after one more window, and that window's own figures in the light of the others."""

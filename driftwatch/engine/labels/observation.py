@@ -15,6 +15,7 @@ import numpy as np
 from msgspec import Struct
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.labels.reading import HITS, SHARES, Reading
 
 ABOVE, BELOW = 0, 1  # rows of `Observation.squares`
@@ -41,22 +42,16 @@ class Observation(Struct, gc=False):
 def of_counts(reading: Reading, counts: Ints, unknown: float) -> Observation:
     """`counts` are figures, in records.
 
-    Of all the shares that the missing labels allow, those nearest the estimate are taken. The truth is among
-    them, so they are no further from it than the estimate was, whichever labels are missing.
+    The records with no label go to the classes whose estimate exceeds their count. Whichever labels are
+    missing, the shares' absolute error is then at most the estimate's.
     """
     labels, classes = int(counts[SHARES].sum()), counts.shape[1]
     figures = counts / labels
     if unknown:
         counted = counts[SHARES] / reading.records
-        figures[SHARES] = counted + _nearest_with_sum(reading.terms.estimated[SHARES] - counted, unknown)
+        figures[SHARES] = counted + unknown * onto_simplex(reading.terms.estimated[SHARES] - counted)
     no_error = np.zeros(classes), np.zeros((2, classes))
     return Observation(reading, labels, figures, *no_error, labels, 1 / labels, unknown)
-
-
-def _nearest_with_sum(values: Floats, total: float) -> Floats:
-    """The Euclidean projection onto the simplex of that total."""
-    cut = ((np.sort(values)[::-1].cumsum() - total) / np.arange(1, len(values) + 1)).max()
-    return np.maximum(values - cut, 0)
 
 
 def of_sample(reading: Reading, sample: Sample, claimed: Floats, variance: Floats) -> Observation:
