@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.pools import Pool, draw_window, load_pool, names_near
 from benchmarks.tables import print_header, print_row
+from benchmarks.trust.cycle import fraud_pool
 from benchmarks.trust.setup import REFERENCE_ROWS, Study
 from driftwatch import Monitor
 from driftwatch.arrays import Floats
@@ -65,7 +66,7 @@ def rollout(study: Study) -> None:
         ["Model", "Alerting", "Without `--version-by`", "One version", "10% canary", "50% canary"],
     )
     seeds = [[study.seed, trial] for trial in range(study.trials)]
-    for name in names_near(study.data, 2, 7, 10):
+    for name in dict.fromkeys([fraud_pool(study.data).name, *names_near(study.data, 2, 7, 10)]):
         pool = load_pool(study.data, name)
         rates = [np.mean(list(_alerting(pool, seeds, by_version=each))) for each in (True, False)]
         delays = [np.mean([_windows_to_catch(pool, seed, part) for seed in seeds]) for part in (0, 0.1, 0.5)]
