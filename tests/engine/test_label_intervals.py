@@ -120,7 +120,7 @@ def test_labels_that_prove_the_estimate_wrong_do_not_teach_that_the_class_they_l
     traffic = [(scores, np.where(labels == 1, 0, labels)) for scores, labels in windows(USUAL, 12)]
     reports = run(Monitor(*REFERENCE), traffic, lambda ids, truth, _: [(ids[truth[ids] != 2], 1, {})])
     assert errors(reports[6:], traffic[6:], 0).mean() < 0.05  # 0.2 without them
-    assert shares_of(reports[6:], 2).mean() > 0.015
+    assert shares_of(reports[6:], 2).mean() > 0.025
 
 
 def test_a_quiet_spell_does_not_blunt_a_small_shift():

@@ -42,14 +42,15 @@ class Observation(Struct, gc=False):
 def of_counts(reading: Reading, counts: Ints, unknown: float) -> Observation:
     """`counts` are figures, in records.
 
-    The records with no label go to the classes whose estimate exceeds their count. Whichever labels are
-    missing, the shares' absolute error is then at most the estimate's.
+    The records with no label go to the classes whose estimate exceeds their count, and mostly to one that
+    it exceeds many times over, as it does a class whose labels never come.
     """
     labels, classes = int(counts[SHARES].sum()), counts.shape[1]
     figures = counts / labels
     if unknown:
-        counted = counts[SHARES] / reading.records
-        figures[SHARES] = counted + unknown * onto_simplex(reading.terms.estimated[SHARES] - counted)
+        counted, estimated = counts[SHARES] / reading.records, reading.terms.estimated[SHARES]
+        excess = np.maximum(estimated - counted, 0)
+        figures[SHARES] = counted + unknown * onto_simplex(excess * excess / (estimated + 1e-12))
     no_error = np.zeros(classes), np.zeros((2, classes))
     return Observation(reading, labels, figures, *no_error, labels, 1 / labels, unknown)
 
