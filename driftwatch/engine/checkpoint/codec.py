@@ -1,6 +1,7 @@
 """The engine's state as bytes: MessagePack, with arrays as raw little-endian numbers. No pickle."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar, get_origin
 
 import numpy as np
@@ -17,8 +18,14 @@ class Part(NamedTuple):
     revision: int = 0  # a part is unchanged while it is the same object at the same revision
 
 
+@lru_cache(64)
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """numpy spells it anew each time, which takes longer than to pack a small array."""
+    return dtype.str
+
+
 def _from_array(array: np.ndarray[Any, Any]) -> tuple[str, tuple[int, ...], memoryview]:
-    return array.dtype.str, array.shape, array.ravel().data
+    return _name_of(array.dtype), array.shape, array.ravel().data
 
 
 def _to_array(kind: type, saved: Any) -> np.ndarray[Any, Any]:
