@@ -23,6 +23,7 @@ from driftwatch.arrays import Floats
 from driftwatch.quantifiers.options import KDEyHDOptions
 
 WINDOWS = (250, 1000, 10_000)
+SLOW = 0.1  # seconds a window. Once both peers take this long, only the faster goes on to larger windows.
 DEFAULT = "emq_bcts"
 PUBLISHED_POOL = "cifar10_vgg"
 # A peer's EM stops on a step this small: about where it is as near the optimum as ours.
@@ -42,6 +43,7 @@ class Cell:
     window: int
     ours: Measure
     peers: dict[str, Measure]
+    fastest_fit: float  # of the peers, in seconds
     converged_peer: float  # seconds per window of the faster peer, when run to our precision
 
     @property
@@ -50,7 +52,7 @@ class Cell:
 
     @property
     def fit_speed_up(self) -> float:
-        return min(peer.fit for peer in self.peers.values()) / self.ours.fit
+        return self.fastest_fit / self.ours.fit
 
 
 def racing_peers(method: str, n_classes: int) -> Iterator[str]:
@@ -79,8 +81,9 @@ def race(method: str, pool: Pool) -> Iterator[Cell]:
             np.inf if borrows_calibration(peer, CALIBRATIONS.get(method), n_classes) else seconds,
         )
     ours, our_fit = timed(partial(OURS[method]().fit, *data))
+    fastest_fit = min(seconds for _, seconds in fits.values())
     for size in WINDOWS:
-        count = max(1, 1000 // size) if method.startswith("kdey") else 8  # the peers' KDEy takes seconds
+        count = 1 if method.startswith("kdey") else 8  # the peers' KDEy takes seconds
         windows = [draw_shifted_window(rest, size, rng) for _ in range(count)]
         measures = {peer: Measure(fit, *run(predict, windows)) for peer, (predict, fit) in fits.items()}
         converged = [
@@ -89,7 +92,12 @@ def race(method: str, pool: Pool) -> Iterator[Cell]:
             if isinstance(predict, PeerEMQ) and method == DEFAULT
         ]
         exact = min(converged, default=np.nan)
-        yield Cell(method, pool, size, Measure(our_fit, *run(ours.predict, windows)), measures, exact)
+        yield Cell(
+            method, pool, size, Measure(our_fit, *run(ours.predict, windows)), measures, fastest_fit, exact
+        )
+        faster = min(measures, key=lambda peer: measures[peer].predict)
+        if measures[faster].predict > SLOW:
+            fits = {faster: fits[faster]}
 
 
 def print_cell(cell: Cell) -> None:
