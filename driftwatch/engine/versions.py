@@ -104,7 +104,7 @@ class Versions:
             [np.zeros(len(each), "S8") if each.versions is None else each.versions for each in windows]
         )
         rows_of = {name: rows_of_version(column, stored) for name, stored in self._stored.items()}
-        known = sum(np.diff(rows.searchsorted(cuts.edges)) for rows in rows_of.values())
+        known: Ints = np.diff([rows.searchsorted(cuts.edges) for rows in rows_of.values()]).sum(axis=0)
         if not np.all(known):  # such a window is read as the first version's, to have something to show
             strays = np.flatnonzero((known == 0).repeat(cuts.sizes))
             rows_of[self._first_name] = np.union1d(rows_of[self._first_name], strays)
@@ -223,4 +223,6 @@ def _in_order(parts: list[_Part], estimates: WindowEstimates, scores: Floats, cu
     top, confidence, calibrated, unmixed = (
         np.concatenate(field, axis=-1).take(places, axis=-1) for field in zip(*pieces, strict=True)
     )
-    return ScoredRecords(*(top_class(scores) if has_unknown else (top, confidence)), calibrated, unmixed)
+    if has_unknown:
+        top, confidence = top_class(scores)
+    return ScoredRecords(top, confidence, calibrated, unmixed)

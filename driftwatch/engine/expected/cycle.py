@@ -66,7 +66,7 @@ def refined(
         change[:, 0], variance[:, 0] = -change[:, 1], variance[:, 1]
     # A slot that is often empty has less of the traffic than its busy weeks suggest.
     times_seen = np.bincount(hours % WEEK, minlength=WEEK)
-    traffic *= np.minimum(1, times_seen / max(1, times_seen.max() - 1))
+    traffic *= np.minimum(1, times_seen / max(1, int(times_seen.max()) - 1))
     if prior and not _weeks(days):  # a weekend alone does not average to the baseline
         traffic = prior.traffic
     true = (prior.true if prior else 0) + change * true_part

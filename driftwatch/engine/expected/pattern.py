@@ -128,7 +128,7 @@ class PatternFitter:
         dispersion = float(squares / max(1, hours.ordinary.sum() - len(levels)))
         weights = weights / max(1, dispersion * (1 + correlation) / (1 - correlation))
         counted = self._day_means(hours.ordinary, hours.information)
-        freedom = max(1, counted.sum() - 1 - day_levels)
+        freedom = max(1.0, float(counted.sum()) - 1 - day_levels)
         scatter = counted @ (levels - np.average(levels, weights=counted)) ** 2 / freedom
         by_chance = counted @ (1 / np.add.reduceat(weights, self._day_starts)) / counted.sum()
         # A few days may scatter little by luck, so their variance is taken as that of Student's t.

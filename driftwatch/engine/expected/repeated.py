@@ -23,7 +23,8 @@ def without_repeated_incidents(
     is_incident = (level - baseline) ** 2 > _SHIFTED**2 * baseline_variance
     if not is_incident.any():
         return cycle
-    kept = prior or Cycle(*np.zeros((3, WEEK, len(baseline))), traffic=cycle.traffic)
+    flat = np.zeros((WEEK, len(baseline)))
+    kept = prior or Cycle(flat, flat, flat, cycle.traffic)
     fitted = cycle.shares(cycle.unmixed, level / level.sum())
     miss_before, miss_after = (
         np.quantile(
