@@ -1,13 +1,13 @@
 """The verdicts of a replay, which tell of the whole stream."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from driftwatch.engine.report import Report
 from driftwatch.verdicts import caveats
 from driftwatch.verdicts.drops import Tally
 from driftwatch.verdicts.history import History
-from driftwatch.verdicts.shifts import expected
+from driftwatch.verdicts.shifts import Shift, expected
 from driftwatch.verdicts.verdict import State, Verdict, no_shift, too_few, worst_first
 from driftwatch.verdicts.wording import count, listing, moment, named
 
@@ -20,6 +20,7 @@ class Replayed:
     def __init__(self, watched: caveats.Watched) -> None:
         self.watched = watched
         self.histories: dict[str, History] = {}  # by segment
+        self._opened_at: dict[str, int] = {}  # the whole's position when each segment's open window began
 
     def add(self, report: Report) -> None:
         segment = report["segment"]
@@ -27,9 +28,16 @@ class Replayed:
             self.histories[segment].add(report)
         else:
             self.histories[segment] = History(report)
-        if report["shifted"] and (whole := self.histories.get("")):
-            for history in [self.histories[segment]] if segment else self.histories.values():
-                _note_carrier(whole, history)
+        if (whole := self.histories.get("")) is None:
+            return
+        if segment:
+            # Its window may take many of the whole's, and close after their shift is over.
+            _note_carrier(whole.shifts.since(self._opened_at.get(segment, 0)), self.histories[segment])
+            self._opened_at[segment] = whole.extent.windows
+        elif report["shifted"]:
+            for history in self.histories.values():
+                if history is not whole:
+                    _note_carrier(whole.shifts.ongoing.values(), history)
 
     def verdicts(self, tally: Tally, dropped_by_segment: Mapping[str, Counter[str]]) -> list[Verdict]:
         """Worst first."""
@@ -46,10 +54,11 @@ class Replayed:
         return worst_first([overall, *verdicts])
 
 
-def _note_carrier(whole: History, segment: History) -> None:
+def _note_carrier(of_whole: Iterable[Shift], segment: History) -> None:
     """A segment carries a shift of the whole while it has the same one."""
     report = segment.latest
-    for name, shift in whole.shifts.ongoing.items() if segment is not whole else ():
+    for shift in of_whole:
+        name = shift.name
         if (own := segment.shifts.ongoing.get(name)) and own.rose == shift.rose:
             cases = abs(report["prevalence"][name] - expected(report)[name]) * report["records"]
             shift.carriers.setdefault(report["segment"], {})[report["window"]] = cases

@@ -4,6 +4,7 @@ Shares sum to 1, so when some classes move by d, every other class with expected
 -d e / (1 - their expected share). A class that did little more than that is a mirror, and is not listed.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
@@ -119,6 +120,7 @@ class Shifts:
     def __init__(self) -> None:
         self.ongoing: dict[str, Shift] = {}  # by class
         self._all: list[Shift] = []
+        self._ended: list[Shift] = []  # in that order
 
     def add(self, report: Report, position: int) -> None:
         before, self.ongoing = self.ongoing, {}
@@ -134,6 +136,12 @@ class Shifts:
                     shift.peak = _peak(report, name, rose, position)
             shift.mirrored_windows += is_mirror
             self.ongoing[name] = shift
+        self._ended += [shift for name, shift in before.items() if self.ongoing.get(name) is not shift]
+
+    def since(self, position: int) -> list[Shift]:
+        """Those with a window at or after it, and those that go on."""
+        first = bisect_left(self._ended, position, key=lambda shift: shift.positions[-1])
+        return [*self._ended[first:], *self.ongoing.values()]
 
     def largest_first(self) -> list[Shift]:
         listed = [shift for shift in self._all if not shift.is_mirror] or self._all

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model import MARCH, STORM, records, reference_rows, write
+from tests.support.model import MARCH, STORM, USUAL, records, reference_rows, write
 from tests.support.servers import ROOT
 
 CALM = records(start=MARCH)
@@ -39,6 +39,16 @@ def test_a_shift_in_one_segment_alone_fails_and_is_named(replay, tmp_path):
     assert outcome.code == 3
     assert "No shift. No class shifted" in outcome.err
     assert "Segment south: Shifted. lost reached" in outcome.err
+
+
+def test_a_segment_carries_a_shift_that_is_over_before_its_own_window_closes(replay, tmp_path):
+    def window(shares, seed):
+        return records(shares, 500, seed, region="north") + records(shares, 500, seed + 9, region="south")
+
+    rows = window([0.2, 0.2, 0.6], 1) + [*records(size=1000, seed=seed, region="east") for seed in range(6)]
+    outcome = replay(write(tmp_path / "s.jsonl", rows + window(USUAL, 2)), "--segment-by", "region")
+    assert [each["shifted"] for each in outcome.reports if not each["segment"]][-2:] == [[], []]
+    assert re.search(r"lost reached .* Carried by (north, south|south, north)\.", outcome.err)
 
 
 def test_the_summary_and_the_report_give_the_same_sentence(replay, tmp_path):
