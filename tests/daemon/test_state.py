@@ -1,3 +1,4 @@
+import re
 import resource
 import sqlite3
 import subprocess
@@ -87,19 +88,23 @@ def test_it_runs_on_sqlite_3_30(command, replay):
         assert daemon.reports() == replay(command[1]).reports
 
 
+def saved_at(daemon):
+    pattern = r"^driftwatch_last_checkpoint_success_timestamp_seconds (.*)"
+    return float(re.search(pattern, daemon.get("/metrics")[1], re.MULTILINE)[1])
+
+
 @pytest.mark.parametrize(("backlog", "segments"), [(900_000, 1), (20_000, 10_000)])
 def test_a_checkpoint_writes_only_what_has_changed(reference, tmp_path, backlog, segments):
     """Which keeps them a second apart. benchmarks/limits times them."""
     scores = dict(zip([f"p_{name}" for name in CLASSES], draw(USUAL, backlog)[0].T, strict=True))
     pq.write_table(pa.table(scores | {"region": np.arange(backlog) % segments}), tmp_path / "backlog")
     options = ["--window", 1_000_000, "--segment-by", "region", "--max-segments", segments]
-    options += ["--state-dir", tmp_path / "state"]
     with Daemon("run", tmp_path / "*", "--reference", reference, *options) as daemon:
         process, written = psutil.Process(daemon.process.pid), []
         for taken in range(backlog + 10, backlog + 50, 10):
             now = time.time()
             append(tmp_path / "live", records(size=10, seed=taken, region=0))
             wait_for(lambda taken=taken: f'"records":{taken},' in daemon.get("/api/status")[1], 120)
-            wait_for(lambda now=now: (tmp_path / "state" / "state.sqlite-wal").stat().st_mtime > now)
+            wait_for(lambda now=now: saved_at(daemon) > now, 120)
             written.append(process.io_counters().write_chars)
     assert np.median(np.diff(written)) < 2_000_000
