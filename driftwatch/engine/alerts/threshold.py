@@ -17,7 +17,7 @@ HORIZONS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40,
 # Added to the threshold, so that a horizon of h windows gets about 1/sqrt(h) of the false alarms that
 # one window gets: it is on short horizons that a window's delay matters.
 HANDICAPS = np.log(HORIZONS)[:, None] / 8
-# Alerting windows for each test that passes by chance, as `python -m benchmarks.trust rates` bears out. A
+# Alerting windows for each test that passes by chance, which `python -m benchmarks.trust rates` checks. A
 # horizon costs as much as it adds to the one before, and more once the reference's error makes alerts last.
 _COSTS, _COST_OF_LONG = 1.4 * (np.diff(HORIZONS, prepend=0) / HORIZONS)[:, None], 1.2
 
