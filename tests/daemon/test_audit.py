@@ -54,6 +54,7 @@ def test_picks_survive_a_crash_and_their_labels_raise_an_alert_that_says_so(refe
         ]
         assert daemon.post("/v1/labels", labels, TOKEN) == (200, {"accepted": 150, "dropped": 0})
         daemon.wait_for_metric("audit_pending_records", 0)
+        wait_for(lambda: all(report["audited"] for report in daemon.reports()))  # shown once saved
         assert [report["audited"]["labels"] for report in daemon.reports()] == [30] * 5
         assert daemon.metrics()("audited_prevalence_ratio", class_="lost") > 0.35
         daemon.post("/v1/predictions", traffic(200, 1000)[0], TOKEN)
