@@ -23,7 +23,6 @@ SECTIONS = {
     "cycle": cycle.fraud_cycle,
     "rollout": rollout.rollout,
     "storm": natural.storm,
-    "late": streams.natural_order,
     "fit": fit.constants,
     "harm": streams.harm_of_late_labels,
     "check": check.verdicts,
