@@ -54,7 +54,7 @@ class ModelConfig(Settings):
     max_reference_values: int = Field(
         limits.REFERENCE_VALUES,
         ge=1,
-        description="The largest reference, in rows times columns read. The default fits in 1 GB.",
+        description="The largest reference, in rows times columns read. The default takes about 1 GB.",
     )
     version_by: str | None = Field(
         None,
