@@ -1,13 +1,14 @@
 """What is said about one closed window."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import Literal, NotRequired, TypedDict
 
 lazy from driftwatch.arrays import Floats
 
 Shares = dict[str, float]
 MisfitCause = Literal["constant", "more_confident", "less_confident", "new_cluster", "other"]
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)  # or isoformat would write +00:00
 
 
 class ClassEvidence(TypedDict):
@@ -102,7 +103,7 @@ def by_class(classes: list[str], values: Floats) -> Shares:
 
 
 def each_by_class(classes: list[str], rows: Floats) -> list[Shares]:
-    return [dict(zip(classes, row)) for row in rows.tolist()]  # noqa: B905  # strict takes half as long again
+    return list(map(dict, map(zip, repeat(classes), rows.tolist())))
 
 
 def without_estimate(report: Report) -> Report:
@@ -120,7 +121,7 @@ def has_estimate(report: Report) -> bool:
 
 
 def iso_time(seconds: float) -> str:
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+    return (_EPOCH + timedelta(0, seconds)).isoformat() + "Z"
 
 
 def distance(report: Report) -> float:

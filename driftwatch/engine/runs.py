@@ -9,7 +9,7 @@ from driftwatch.engine.expected.expected import Outlook
 from driftwatch.engine.versions import Reading
 from driftwatch.engine.windowing.windower import ClosedWindow
 
-_MOST_SCORES = 120_000  # so that their arrays stay in the processor's cache
+_MOST_SCORES = 100_000  # so that their arrays stay in the processor's cache
 _MOST_WINDOWS = 128  # since the shift rule tests the rest of a run again whenever an alert ends
 
 

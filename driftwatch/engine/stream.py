@@ -250,7 +250,7 @@ class Stream:
             memory.recent.onset = None
             report |= {"shifted": [], "since": None, "evidence": {}}
         if memory.drift:
-            memory.drift.level[:] = memory.drift.incidents[:] = 0
+            memory.drift.forget_level()
         memory.latest.report = report
 
     def note_errors(self, labels: Ints, top: Ints) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from driftwatch.formats.columns import filled_from
 from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
-from driftwatch.formats.fields import FieldMap, dig, steps
+from driftwatch.formats.fields import CLASS_NAMES, FieldMap, dig, steps
 
 
 class JsonShape:
@@ -29,7 +29,7 @@ class JsonShape:
         if any(character in '"\\' or character < " " for key in keys for character in key):
             self._numbers = {}  # msgspec cannot name these, so records stay plain objects
         self._any = _Decoders(self._numbers, absent=frozenset())
-        self._usual = _Decoders(self._numbers, absent=self._numbers.keys())
+        self._usual = self._decoders_without(self._numbers.keys())
         self.decode_one = self._any.decode_one
 
     @classmethod
@@ -52,8 +52,15 @@ class JsonShape:
             return decode(self._usual)
         records = decode(self._any)
         absent = {key for key in self._usual.absent if self._values(records, key) is None}
-        self._usual = _Decoders(self._numbers, absent)
+        self._usual = self._decoders_without(absent)
         return records
+
+    def _decoders_without(self, absent: Set[str]) -> _Decoders:
+        """Each key takes time, even if absent. The many for class names matter only beside `proba`."""
+        keys = {field: {path[0] for path in paths} for field, paths in self._paths.items()}
+        names = keys.pop(CLASS_NAMES, set())
+        has_list = not keys.get("proba", set()) <= absent
+        return _Decoders(self._numbers, absent, set() if has_list else names.difference(*keys.values()))
 
     def absent_from(self, records: list[Any]) -> Set[str]:
         """Keys that are known to be in none of them."""
@@ -76,13 +83,14 @@ class JsonShape:
 class _Decoders:
     """They refuse a record with a value for an `absent` key. Most keys are so, and need no search then."""
 
-    def __init__(self, numbers: dict[str, int], absent: Set[str]) -> None:
-        self.absent = absent
-        fields: list[Any] = [
-            (f"key{at}", None if key in absent else Any, None) for key, at in numbers.items()
-        ]
-        rename = {f"key{at}": key for key, at in numbers.items()}
-        self.record: Any = msgspec.defstruct("record", fields, rename=rename, gc=False) if numbers else dict
+    def __init__(self, numbers: dict[str, int], absent: Set[str], ignored: Set[str] = frozenset()) -> None:
+        self.absent = absent | ignored
+        read = {f"key{at}": key for key, at in numbers.items() if key not in ignored}
+        fields: list[Any] = [(name, None if key in absent else Any, None) for name, key in read.items()]
+        unread = {f"key{at}": None for key, at in numbers.items() if key in ignored}
+        self.record: Any = (
+            msgspec.defstruct("record", fields, rename=read, namespace=unread, gc=False) if numbers else dict
+        )
         decoder = msgspec.json.Decoder(self.record)
         self.decode_one, self._lines = decoder.decode, decoder.decode_lines
         self._array = msgspec.json.Decoder(list[self.record]).decode  # type: ignore[name-defined]

@@ -80,7 +80,11 @@ def errors_under_covariate_shift(labelled):
 
 
 def test_late_labels_correct_the_estimate():
-    assert np.mean(errors_under_covariate_shift(1000)) < np.mean(errors_under_covariate_shift(0)) / 2
+    """Here the mean score is right, so its error is the least that any method can have."""
+    windows = [covariate_shift(10 + window, np.sin(window)) for window in range(10, 30)]
+    least = np.mean([abs(scores.mean() - labels.mean()) for scores, labels in windows])
+    labelled, unlabelled = (np.mean(errors_under_covariate_shift(each)) for each in (1000, 0))
+    assert labelled - least < (unlabelled - least) / 2
 
 
 def test_windows_that_are_only_half_labelled_teach_nothing():

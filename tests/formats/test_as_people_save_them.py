@@ -12,6 +12,7 @@ import pytest
 from tests.support.daemon import Daemon
 from tests.support.layouts import assert_right, columns, written
 from tests.support.model import CLASSES, MARCH, STORM, csv_text, jsonl, records, reference_rows, scores, write
+from tests.support.servers import wait_for
 
 REFERENCE = reference_rows(size=600)
 STREAM = records(STORM, 480, labelled=True, start=MARCH, step=3600)
@@ -231,7 +232,8 @@ def test_segments_that_differ_only_in_letter_case_are_named(read, in_reference, 
 def test_the_daemon_logs_segments_that_differ_only_in_letter_case(reference):
     with Daemon("run", "http", "--reference", reference, "--segment-by", "zone") as daemon:
         for zone in ("eu", "EU", "EU", "us"):
-            daemon.post("/v1/predictions", [row | {"zone": zone} for row in records(size=2)])
+            daemon.post("/v1/predictions", [row | {"zone": zone} for row in records(size=10)])
+        wait_for(lambda: daemon.metrics()("records_total") == 40)
         assert daemon.log.count("differ only in letter case") == 1
 
 

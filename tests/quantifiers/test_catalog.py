@@ -29,7 +29,9 @@ def test_a_window_calibrated_once_gives_the_same_estimate():
     fitted, window = fit_method("emq", *draw(ramp(3), 600)), draw(even(3), 300, 1)[0]
     calibrated = fitted.calibration.apply(window)
     assert_allclose(calibrated.sum(axis=0), np.ones(300))
-    assert_allclose(fitted.estimate_calibrated(calibrated), fitted.estimate(window), atol=1e-6)
+    parts = [slice(0, 300), slice(0, 100)]  # one is solved alone, and one as a small sample
+    for rows, shares in zip(parts, fitted.estimate_each(calibrated, parts, None), strict=True):
+        assert_allclose(shares, fitted.estimate(window[rows]), atol=1e-6)
 
 
 @pytest.mark.parametrize(("name", "share"), [("acc", 0.75), ("emq", 0.75), ("cc", 0.65), ("mlpe", 0.5)])

@@ -20,6 +20,9 @@ HANDICAPS = np.log(HORIZONS)[:, None] / 8
 # Alerting windows for each test that passes by chance, which `python -m benchmarks.trust rates` checks. A
 # horizon costs as much as it adds to the one before, and more once the reference's error makes alerts last.
 _COSTS, _COST_OF_LONG = 1.4 * (np.diff(HORIZONS, prepend=0) / HORIZONS)[:, None], 1.2
+# An alert also ends on falling back inside the tolerance. With none to speak of, in standard errors, it lasts
+# this much longer.
+_GUARDED, _UNGUARDED = 0.25, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ def _threshold(chance: Chance, window: int) -> float:
     records = window * HORIZONS[:, None]
     guards = chance.tolerance / chance.standard_errors(window)
     length = records / (records + chance.reference_rows)
-    costs = _COSTS + _COST_OF_LONG * length**2
+    costs = (_COSTS + _COST_OF_LONG * length**2) * (1 + _UNGUARDED * np.maximum(1 - guards / _GUARDED, 0))
     skew = np.abs(chance.skew * (1 - 2 * length)) / np.sqrt(records * (1 - length))
     low, high = -float(ndtri(chance.false_alarm_rate / 2)), 10.0
     while high - low > 0.005:

@@ -16,6 +16,8 @@ Where nothing does, all but the noise of sampling is label shift, and the estima
 The constants are fitted by `python -m benchmarks.trust fit`.
 """
 
+from math import sumprod
+from operator import mul, sub
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -52,8 +54,8 @@ _LEAK = 0.05  # of a window in an incident is learnt, or a stream that turned wi
 
 
 class DriftMemory(Struct):
-    level: Floats  # by axis
-    incidents: Floats  # the chance of each kind, in the latest window
+    level: list[float]  # by axis
+    incidents: list[float]  # the chance of each kind, in the latest window
     residuals: Floats  # (3, _MEMORY), oldest first: size, 1 and lasting error, each over the standard error
     swing: float = 0.0  # the variance between ordinary windows, beyond sampling, times λ
     windows: int = 0
@@ -62,7 +64,11 @@ class DriftMemory(Struct):
 
     @classmethod
     def fresh(cls, classes: int) -> Self:
-        return cls(np.zeros(classes - 1), np.zeros(classes + 1), np.zeros((3, _MEMORY)))
+        return cls([0.0] * (classes - 1), [0.0] * (classes + 1), np.zeros((3, _MEMORY)))
+
+    def forget_level(self) -> None:
+        """What is expected has moved to where the stream is."""
+        self.level, self.incidents = [0.0] * len(self.level), [0.0] * len(self.incidents)
 
 
 class Estimates(NamedTuple):
@@ -163,24 +169,28 @@ class DriftFilter:
         unexplained = Unexplained(*windows.unexplained.T[:, :, None])
         own_drift = np.maximum(unexplained.size - _SIGNIFICANT * unexplained.error, 0)
         given = np.concatenate([windows.records, _shown_drift(memory, unexplained, seen), own_drift], axis=1)
-        vectors, numbers = [], []
-        for each, (records, shown, own) in zip(departure, given.tolist(), strict=True):
+        sensitivity, vectors, numbers = self._axes.sensitivity.tolist(), [], []
+        for each, (records, shown, own) in zip(departure.tolist(), given.tolist()):
             memory.windows += 1
             variances = self._variances(memory, records, shown, own)
-            total, move = variances.label_swing + variances.drift + variances.chance, each - memory.level
-            precision = self._axes.sensitivity / total
-            incident, memory.incidents = self._incidents.read(move, precision, memory.incidents)
-            in_incident = min(1.0, sum(memory.incidents.tolist()))
-            swing = total * min(float(move.dot(move * precision)) / len(move), _OUTLIER) - variances.chance
-            gain, rest = self._learn_swing(memory, records, in_incident, swing), move - incident
-            memory.level = memory.level + gain * rest
+            total, move = (
+                variances.label_swing + variances.drift + variances.chance,
+                [*map(sub, each, memory.level)],
+            )
+            incident, memory.incidents = self._incidents.read(move, total, memory.incidents)
+            in_incident = min(1.0, sum(memory.incidents))
+            swing = (
+                min(sumprod(move, map(mul, move, sensitivity)) / len(move), _OUTLIER * total)
+                - variances.chance
+            )
+            gain, rest = self._learn_swing(memory, records, in_incident, swing), [*map(sub, move, incident)]
+            memory.level = [level + gain * step for level, step in zip(memory.level, rest)]
             vectors.append((incident, memory.level, rest))
             numbers.append((*variances, in_incident, (1 - gain) / total))
 
         incidents, levels, rests = np.array(vectors).swapaxes(0, 1)
-        label_swing, drift, _, label_part, usual_drift, in_incidents, of_rest = np.array(numbers).T.copy()[
-            :, :, None
-        ]
+        columns = np.array(numbers).T.copy()[:, :, None]
+        label_swing, drift, _, label_part, usual_drift, in_incidents, of_rest = columns
         slow = SLOW_SHIFT * self._axes.sensitivity + label_swing
         of_level = slow / (slow + (drift + self._reference_error))
         shift = incidents + of_level * levels + (of_rest * label_swing) * rests

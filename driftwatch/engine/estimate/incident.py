@@ -7,7 +7,8 @@ of each is carried to the next window, as in a hidden Markov model (Rabiner, 198
 The constants are fitted by `python -m benchmarks.trust fit`.
 """
 
-from math import exp, log
+from math import exp, log, sumprod
+from operator import mul
 
 import numpy as np
 
@@ -26,26 +27,40 @@ class Incidents:
     def __init__(self, axes: Axes, baseline: Floats) -> None:
         towards = axes.from_classes.T - axes.from_classes.dot(baseline)
         self._directions = towards / np.linalg.norm(towards, axis=1, keepdims=True)  # (classes, axes)
-        self._squares = self._directions**2
-        surges = SURGE_STARTS / len(baseline) * strength(self._squares.dot(axes.sensitivity))
-        self._starts = np.append(surges, SHIFT_STARTS * strength(axes.sensitivity).mean())
-        self._none_starts = 1 - float(self._starts.sum())
+        self._seen = (self._directions**2).dot(axes.sensitivity).tolist()  # λ along each direction
+        self._sensitivity = axes.sensitivity.tolist()
+        surges = SURGE_STARTS / len(baseline) * strength(np.array(self._seen))
+        self._starts = np.append(surges, SHIFT_STARTS * strength(axes.sensitivity).mean()).tolist()
+        self._none_starts = 1 - sum(self._starts)
 
-    def read(self, move: Floats, precision: Floats, before: Floats) -> tuple[Floats, Floats]:
-        """The incident's part of the move, and the chance of each surge and, last, of any shift."""
-        prior_precision = SIZE**-2
-        weighted = move * precision
-        pulls = self._directions.dot(weighted) + SURGE * prior_precision
-        precisions = self._squares.dot(precision) + prior_precision
-        surges = pulls / precisions
-        kept = prior_precision / (precision + prior_precision)
-        shift = move - kept * move
+    def read(
+        self, move: list[float], variance: float, before: list[float]
+    ) -> tuple[list[float], list[float]]:
+        """The incident's part of the move, and the chance of each surge and, last, of any shift.
 
-        odds = np.empty(len(before))  # twice the log likelihood ratio against no incident
-        odds[:-1] = pulls * surges - np.log(precisions) + (log(prior_precision) - SURGE**2 * prior_precision)
-        odds[-1] = weighted.dot(shift) + sum(np.log(kept).tolist())
-        free = 1 - LASTS * sum(before.tolist())
-        top = max(0.0, *odds.tolist())
-        chances = np.exp((odds - top) / 2) * (free * self._starts + LASTS * before)
-        chances /= sum(chances.tolist()) + free * self._none_starts * exp(-top / 2)
-        return (chances[:-1] * surges).dot(self._directions) + chances[-1] * shift, chances
+        `variance` is the ordinary noise's, where λ is 1. Each window needs the one before, and for the few
+        values of one window, plain floats are faster than numpy.
+        """
+        prior = SIZE**-2  # a precision
+        weighted, shift, of_shift = [], [], 0.0
+        for step, sensitivity in zip(move, self._sensitivity):
+            precision = sensitivity / variance
+            kept = prior / (precision + prior)
+            weighted.append(step * precision)
+            shift.append(step - kept * step)
+            of_shift += log(kept)
+
+        surges, odds = [], []  # twice the log likelihood ratio against no incident
+        for along, seen in zip(self._directions.dot(weighted).tolist(), self._seen):
+            pull, precision = along + SURGE * prior, seen / variance + prior
+            surges.append(pull / precision)
+            odds.append(pull * pull / precision + log(prior / precision) - SURGE * SURGE * prior)
+        odds.append(sumprod(weighted, shift) + of_shift)
+
+        free, top = 1 - LASTS * sum(before), max(0.0, *odds)
+        priors = zip(odds, self._starts, before)
+        chances = [exp((each - top) / 2) * (free * starts + LASTS * was) for each, starts, was in priors]
+        total = sum(chances) + free * self._none_starts * exp(-top / 2)
+        chances = [each / total for each in chances]
+        by_surges = np.dot(list(map(mul, chances, surges)), self._directions).tolist()
+        return [each + chances[-1] * own for each, own in zip(by_surges, shift)], chances

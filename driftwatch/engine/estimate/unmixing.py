@@ -43,21 +43,24 @@ class UnmixingMap(NamedTuple):
         unmixed *= normalisers
         return unmixed
 
-    def of_windows(self, calibrated: Floats, cuts: Cuts) -> tuple[Floats, Floats, Floats]:
-        """s for every record; and for each window, its mean and that of r."""
-        normalised = _normalised(calibrated, self.weights[:, None])
-        unmixed, moments = np.empty_like(normalised), cuts.means(normalised)
+    def of_windows(self, calibrated: Floats, cuts: Cuts) -> tuple[Floats, Floats, Floats, Floats]:
+        """s for every record; and for each window, the means of s, of its square, and of r."""
+        unmixed = _normalised(calibrated, calibrated * self.weights[:, None])
+        moments, squares = cuts.means(unmixed), []
         for rows in cuts.slices:
-            np.matmul(self.matrix, normalised[:, rows], out=unmixed[:, rows])
-        return unmixed, np.matvec(self.matrix, moments), self.weights * moments
+            unmixed[:, rows] = own = self.matrix @ unmixed[:, rows]
+            squares.append(np.vecdot(own, own))
+        return unmixed, np.matvec(self.matrix, moments), squares / cuts.records, self.weights * moments
 
     def means(self, calibrated: Floats, cuts: Cuts) -> Floats:
         """Of s in each window, by a stacked map."""
-        return np.matvec(self.matrix, cuts.means(_normalised(calibrated, cuts.to_records(self.weights))))
+        weighted = cuts.to_records(self.weights)
+        weighted *= calibrated
+        return np.matvec(self.matrix, cuts.means(_normalised(calibrated, weighted)))
 
 
-def _normalised(calibrated: Floats, weights: Floats) -> Floats:
-    weighted = calibrated * weights
+def _normalised(calibrated: Floats, weighted: Floats) -> Floats:
+    """Each record over its weighted sum, written over `weighted`."""
     return np.multiply(calibrated, 1 / weighted.sum(axis=0), out=weighted)
 
 

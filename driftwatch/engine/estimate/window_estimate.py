@@ -92,12 +92,13 @@ class Estimator:
         if scores.shape[1] == 1:  # numpy would sum a lone column in another order than one of several
             windows, rows = self.read(scores.repeat(2, axis=1), Cuts([1, 1]), warm_start)
             return windows[:1], rows.of(slice(1))
-        calibrated = self.calibration.apply(scores.T)
+        calibrated = self.calibration.odds(scores.T)
+        calibrated /= calibrated.sum(axis=0)
         top, confidence = top_class(scores)
-        base = self.unmixer.at_baseline
-        unmixed, unmixed_mean, mean_posterior = base.of_windows(calibrated, cuts)
-
+        # First, so that the solver's arrays and the unmixed statistic are never in memory together.
         quantified = by_quantifier = np.array(self._quantify(scores, calibrated, cuts, warm_start))
+        base = self.unmixer.at_baseline
+        unmixed, unmixed_mean, unmixed_square, mean_posterior = base.of_windows(calibrated, cuts)
         anchors = quantified if self.is_default else onto_simplex(unmixed_mean)
         near = self.unmixer.near(anchors, cuts.records)
         debiased = unbiased = onto_simplex(unmixed_mean if near is base else near.means(calibrated, cuts))
@@ -115,7 +116,7 @@ class Estimator:
             debiased,
             np.abs(debiased - unbiased),
             unmixed_mean,
-            cuts.means(unmixed * unmixed),
+            unmixed_square,
             near.noise(debiased, cuts.records),
             np.concatenate(self.residual.of(calibrated, cuts, unmixed_mean, debiased), axis=1),
         )
