@@ -121,6 +121,29 @@ def test_after_a_flood_of_wrong_dates_the_clock_comes_back():
     assert sizes(reports).count(60) >= 17
 
 
+@pytest.mark.parametrize("off_by", [45, 80, 750, 86400, -750])
+@pytest.mark.parametrize(
+    "bursts", [[(0, 100)], [(0, 400), (3000, 3200)], [(50, 250)], [(1000, 1200), (2500, 3300), (4000, 4100)]]
+)
+def test_long_bursts_of_wrong_dates_make_no_true_record_late(bursts, off_by):
+    is_wrong = np.isin(np.arange(6000), [*range(*burst) for burst in bursts])
+    off_by *= 10 if bursts[0] == (0, 400) else 1  # or nothing would tell that the stream did not begin there
+    monitor = Monitor(*REFERENCE, window="1m")
+    times = MARCH + np.arange(6000) / 5 + off_by * is_wrong
+    reports = monitor.update(draw(USUAL, 6000)[0], timestamps=times, segments=np.where(is_wrong, "a", "b"))
+    reports += monitor.flush()
+    assert sum(sizes(each for each in reports if not each["segment"])) == 6000
+    on_time = sizes(each for each in reports if each["segment"] == "b" and not each["late"])
+    assert sum(on_time) == np.count_nonzero(~is_wrong)
+
+
+def test_bursts_of_old_dates_reopen_no_window():
+    is_old = (np.arange(9000) >= 3000) & (np.arange(9000) % 600 < 200)
+    monitor, reports = by_time(np.arange(9000) / 5 - 300 * is_old)
+    reports += monitor.flush()
+    assert sum(sizes(each for each in reports if each["late"])) == np.count_nonzero(is_old)
+
+
 def test_time_windows_need_timestamps():
     with pytest.raises(ValueError, match="need a timestamp"):
         Monitor(*REFERENCE, window="1h").update(draw(USUAL, 10)[0])

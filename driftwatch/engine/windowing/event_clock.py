@@ -40,7 +40,8 @@ class Stretch(NamedTuple):
 
     rows: slice
     past: int  # the partition had left the windows before this key
-    moved_on: bool  # with its last record
+    past_after: int  # its last record
+    reopened_from: int | None = None  # a key: its last record showed that it left these windows by mistake
 
 
 class _Partition(Struct):
@@ -100,15 +101,15 @@ class EventClock:
             partition.woke_at = min(oldest, partition.woke_at) if partition.since_waking else oldest
         partition.since_waking += len(spans)
         start = 0
-        for voted, past in clock.read(spans, self._grace, trusted_from):
+        for voted, past, reopened_from in clock.read(spans, self._grace, trusted_from):
             end = voted if rows is None else int(rows[voted - 1]) + 1
-            yield Stretch(slice(start, end), past, clock.past > past)
+            yield Stretch(slice(start, end), past, clock.past, reopened_from)
             start = end
         if clock.past == NEVER and len(self._partitions) > 1:
             for _ in self._shared.too_few.read(spans, self._grace, trusted_from):
                 pass
         if start < len(times):
-            yield Stretch(slice(start, len(times)), clock.past, False)
+            yield Stretch(slice(start, len(times)), clock.past, clock.past)
 
     def _within_wall_clock(
         self, clock: PartitionClock, spans: Floats, now: float
@@ -157,6 +158,9 @@ class EventClock:
         closed[key] = None
         if len(closed) > _REMEMBERED_WINDOWS:
             del closed[next(iter(closed))]
+
+    def reopen(self, first_key: int) -> None:
+        self._shared.closed = {key: None for key in self._shared.closed if key < first_key}
 
     def is_under_way(self, key: int, now: float) -> bool:
         """Whether by the wall clock, the window has begun and its grace is not over."""

@@ -12,11 +12,16 @@ The clock moves only by a majority of the latest records, and a longer move need
 - A leap, as after a gap in the traffic: most of a whole window's worth of records are that far on.
 - A move back: most of the latest fifth of a window's records are for windows that it had left.
 
+A long burst of wrong dates looks like a gap in the traffic until it ends. So the clock remembers its
+latest jumps, which are the moves out of windows that time skipped or did not finish. A move back to where
+it jumped from undoes the jump, and the windows that it closed take records again.
+
 Each vote counts records, not batches, so the clock is the same however the records are cut up.
 """
 
 from collections.abc import Iterator
 from math import floor, inf
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -30,21 +35,39 @@ _GRACE_VOTERS = 5
 _MOST_VOTERS = 2047  # their times are saved at each checkpoint
 _LONGEST_STEP = 2  # windows
 _NEAR = 0.1  # of a window
+_SKIP = 0.25  # of a window, from one record to the next
+_REMEMBERED_MOVES = 10
+_OPENING_MOVES = 3  # in which the place where a clock began may still turn out to be a burst's
+
+
+class Move(NamedTuple):
+    left: int
+    reached: int
+    records: int  # that the clock had read
+    is_jump: bool = False
+
+
+class Moved(NamedTuple):
+    records: int  # that are read, with the one that moved the clock
+    before: int  # the clock until then
+    reopened_from: int | None = None  # a key: the windows from it on were left by mistake
 
 
 class PartitionClock(Struct):
     past: int = NEVER  # the windows before this key are over
     voters: Floats = field(default_factory=lambda: np.empty(0))  # the latest times
+    records: int = 0
     in_this_window: int = 0  # records since the clock last moved on
     in_last_window: int = 0
+    moves: list[Move] = []  # the latest
 
     @property
     def window_records(self) -> int:
         """About how many of the partition's records a window holds."""
         return max(self.in_this_window, self.in_last_window)
 
-    def read(self, times: Floats, grace: float, trusted_from: float = inf) -> Iterator[tuple[int, int]]:
-        """Yields after each record that moves the clock: how many are read, and the clock before that.
+    def read(self, times: Floats, grace: float, trusted_from: float = inf) -> Iterator[Moved]:
+        """Yields after each record that moves the clock.
 
         A time from `trusted_from` on agrees with the wall clock, so a move to it is a step however long.
         """
@@ -54,7 +77,8 @@ class PartitionClock(Struct):
             self._note(times[:done])
             if len(self.voters) == QUORUM:
                 self.past = floor(self.voters.min() - grace)
-                yield done, NEVER
+                self.moves = [Move(NEVER, self.past, self.records)]
+                yield Moved(done, NEVER)
         while done < len(times):
             # Looking only about a window ahead keeps a batch of many windows linear.
             ahead = times[done : done + 2 * max(self.window_records, _LEAP_QUORUM)]
@@ -63,8 +87,7 @@ class PartitionClock(Struct):
             done += mover or len(ahead)
             if mover:
                 before = self.past
-                self._move(grace)
-                yield done, before
+                yield Moved(done, before, self._move(grace))
 
     def _first_to_move(self, times: Floats, grace: float, trusted_from: float) -> int | None:
         """How many of these are read when the clock moves, if it does."""
@@ -95,18 +118,46 @@ class PartitionClock(Struct):
         return int(rows[first]) + 1 if moves[first] else None
 
     def _note(self, times: Floats) -> None:
+        self.records += len(times)
         self.in_this_window += len(times)
         kept = min(_MOST_VOTERS, max(_LEAP_QUORUM, self.window_records))
         self.voters = np.concatenate([self.voters[-kept:], times[-kept:]])[-kept:]
 
-    def _move(self, grace: float) -> None:
+    def _move(self, grace: float) -> int | None:
+        """Returns the key from which windows were left by mistake, if that has now come out."""
         step_voters, _ = _electorates(np.array(self.window_records))
         bulk = _median(self.voters[-int(step_voters) :])
         if self.voters[-1] < self.past:
-            self.past = min(self.past - 1, floor(bulk - grace))
-        else:
-            self.past = max(self.past + 1, floor(min(bulk, _median(self.voters[-_GRACE_VOTERS:]) - grace)))
-            self.in_last_window, self.in_this_window = self.in_this_window, 0
+            return self._move_back(min(self.past - 1, floor(bulk - grace)), bulk)
+        latest = _median(self.voters[-_GRACE_VOTERS:])
+        self._move_on(max(self.past + 1, floor(min(bulk, latest) - grace)))
+        return None
+
+    def _move_on(self, reached: int) -> None:
+        # To return from a burst of old dates is no jump, unless those have become the majority.
+        is_return = any(
+            self.past < move.left and self.records < 2 * move.records
+            for move in self.moves
+            if move.reached < move.left
+        )
+        left = self.past + self._came_up_to(self.past + 1)
+        self._make(Move(left, reached, self.records, is_jump=left < reached and not is_return))
+        self.in_last_window, self.in_this_window = self.in_this_window, 0
+
+    def _came_up_to(self, end: int) -> bool:
+        skips = np.diff(np.maximum.accumulate(self.voters))
+        return bool(skips.max() < _SKIP and (np.abs(self.voters - end) < _NEAR).any())
+
+    def _move_back(self, reached: int, bulk: float) -> int | None:
+        if undone := [move.left for move in self.moves if move.is_jump and move.left <= bulk]:
+            self.past, self.moves = reached, []
+            return min(undone)
+        opening = self.moves[0] if 0 < len(self.moves) <= _OPENING_MOVES else None
+        self._make(Move(self.past, reached, self.records))
+        return opening.reached if opening and opening.left == NEVER and bulk < opening.reached else None
+
+    def _make(self, move: Move) -> None:
+        self.past, self.moves = move.reached, [*self.moves, move][-_REMEMBERED_MOVES:]
 
 
 def _electorates(window_records: Ints) -> tuple[Ints, Ints]:

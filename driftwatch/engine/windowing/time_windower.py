@@ -11,11 +11,13 @@ from driftwatch.engine.checkpoint.codec import Part, Saved, unpack
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
 from driftwatch.engine.settings import Settings
 from driftwatch.engine.windowing.event_clock import EventClock, Pace
+from driftwatch.engine.windowing.open_window import OpenWindow
 from driftwatch.engine.windowing.partition_clock import NEVER
 from driftwatch.engine.windowing.windower import IN_ORDER, LATE, Arrival, ClosedWindow, Cut, Room, Windower
 
 _MOST_OPEN_WINDOWS = 4096  # of one segment
-_CROWDED = 0.25  # of that limit, or of a window's capacity: fast partitions then wait for slow ones
+# Fast partitions wait for slow ones past so many open windows, or this share of a window's capacity.
+_CROWD_OF_WINDOWS, _CROWD_OF_RECORDS = 1024, 0.1
 _STRAGGLERS_WAIT = 10  # windows, if they are too few to judge by
 
 
@@ -108,12 +110,30 @@ class TimeWindower(Windower):
         assert batch.times is not None
         keys = (batch.times // self._span).astype(np.int64)
         is_given_up = self._clock.is_given_up(number, now, unread)
-        for rows, past, moved_on in self._clock.read(number, batch.times, now, unread):
+        for rows, past, past_after, reopened_from in self._clock.read(number, batch.times, now, unread):
             part, part_segments = batch[rows], segments and segments[rows]
             for key, among in _grouped(self._destinations(keys[rows], LATE if is_given_up else past)):
                 yield from self._add(key, part[among], part_segments and part_segments[among])
-            if moved_on:
+            if reopened_from is not None:
+                self._clock.reopen(reopened_from)
+            if past_after > past:
                 yield from self.release(unread, now)
+            elif past_after < past and not is_given_up:
+                yield from self._take_back_late(past_after)
+
+    def _take_back_late(self, past: int) -> Iterator[ClosedWindow]:
+        """The records that moved a clock back were taken for late until they were a majority."""
+        for segment in self.segments:
+            if not (late := segment.open.pop(LATE, None)):
+                continue
+            records = late.records()
+            assert records.times is not None
+            keys = (records.times // self._span).astype(np.int64)
+            missed = [key for key in np.unique(keys).tolist() if key < past or self._clock.has_closed(key)]
+            for key, rows in groups(np.where(np.isin(keys, missed), LATE, keys)):
+                if key == LATE:
+                    segment.open[LATE] = OpenWindow(late.opened)
+                yield from (full for _, full in self._fill(segment, key, records[rows]))
 
     def _destinations(self, keys: Ints, past: int) -> Ints | int:
         """Each record's own window, unless that has closed, or never opened before its partition moved on."""
@@ -153,7 +173,7 @@ class TimeWindower(Windower):
     def _is_crowded(self) -> bool:
         sizes = [window.size for window in self.segments.whole.open.values()]
         beside_largest = sum(sizes) - max(sizes, default=0)
-        return beside_largest > _CROWDED * self._capacity or len(sizes) > _CROWDED * _MOST_OPEN_WINDOWS
+        return beside_largest > _CROWD_OF_RECORDS * self._capacity or len(sizes) > _CROWD_OF_WINDOWS
 
     def _bound_memory(self, now: float) -> list[ClosedWindow]:
         """Past the limit, strays are set aside and then the oldest windows close short."""
