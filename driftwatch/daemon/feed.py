@@ -11,11 +11,18 @@ import numpy as np
 from driftwatch.arrays import Ints
 from driftwatch.config.sources import SourceConfig
 from driftwatch.formats.chunks import Messages
-from driftwatch.sources.source import Handover, Position, Records, Source, Status, partition_number
+from driftwatch.sources.source import (
+    NOT_CONNECTED,
+    Handover,
+    Position,
+    Records,
+    Source,
+    Status,
+    partition_number,
+)
 
 log = logging.getLogger(__name__)
 _CHUNKS_AHEAD = 2  # of the daemon's loop; this is what bounds memory under overload
-_NOT_CONNECTED = Status("not connected yet", behind=True)
 
 
 @dataclass
@@ -29,7 +36,7 @@ class Feed:
         self.name, self.config, self.source = name, config, source
         self.position = dict(position)
         self.unsaved: Position = {}  # the entries that have moved; None for one that is gone
-        self.status = _NOT_CONNECTED
+        self.status = NOT_CONNECTED
         self.lost = 0
         self.room = Semaphore(_CHUNKS_AHEAD)
         self.stopping = Event()
@@ -71,7 +78,7 @@ class Feed:
 
     @property
     def is_down(self) -> bool:
-        return bool(self.status.error) and self.status is not _NOT_CONNECTED
+        return bool(self.status.error) and self.status is not NOT_CONNECTED
 
     def carries(self, model: str) -> bool:
         return self.config.carries(model)
@@ -85,7 +92,8 @@ class Feed:
         self.unsaved |= moved
 
     def set_status(self, status: Status) -> None:
-        if bool(status.error) != bool(self.status.error) or self.status is _NOT_CONNECTED:
+        is_change = bool(status.error) != bool(self.status.error) or self.status is NOT_CONNECTED
+        if is_change and status is not NOT_CONNECTED:
             if status.error:
                 log.warning("source is down", extra={"source": self.name, "cause": status.error})
             else:

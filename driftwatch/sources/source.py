@@ -36,6 +36,9 @@ class Status:
     unread: frozenset[int] = frozenset()  # all others had been read to their end when this was sent
 
 
+NOT_CONNECTED = Status("not connected yet", behind=True)  # not up, but worth waiting for
+
+
 @dataclass
 class Handover:
     """Partitions change hands. The source waits for `saved`, which says whether the outcome is on disk."""

@@ -68,7 +68,8 @@ def test_a_source_is_up_only_while_all_that_it_names_can_be_read(broker, daemon_
         wait_for(lambda: all(cause in daemon.get("/api/status")[1] for cause in causes))
         daemon.wait_for_metric("records_total", 100)
         daemon.wait_for_metric("source_up", 0)
-        assert daemon.metrics()("source_lag_records") is None
+        daemon.wait_for_metric("source_lag_records", None)
+        assert "source is up" not in daemon.log
         fill(broker, "typo")
         for kind, name in [("TOPIC", "hidden"), ("TOPIC", "listed"), ("GROUP", "closed")]:
             broker.allow("partial", "READ", kind, name)

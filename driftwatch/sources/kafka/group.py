@@ -11,7 +11,7 @@ from driftwatch.config.sources import KafkaConfig
 from driftwatch.sources.kafka.cluster import Partition
 from driftwatch.sources.kafka.position import as_position, name_of, offsets_in, topic_ids_in
 from driftwatch.sources.kafka.reader import Reader
-from driftwatch.sources.source import Handover, Position, Status
+from driftwatch.sources.source import NOT_CONNECTED, Handover, Position, Status
 
 log = logging.getLogger(__name__)
 _COMMIT_EVERY, _REPEAT_COMMIT_EVERY = 1.0, 5.0
@@ -46,6 +46,7 @@ class GroupMember(Reader):
         self._joining_since: float | None = time.monotonic()  # None while we have an assignment
         self._group_error: str | None = None
         self._partitions_seen: set[Partition] = set()
+        self._has_joined = False  # until then, the group may yet turn us away
 
     def checkpointed(self, position: Position, oldest_open: Callable[[], Mapping[int, int]]) -> None:
         oldest, topic_ids = oldest_open(), topic_ids_in(position)
@@ -83,7 +84,8 @@ class GroupMember(Reader):
             self._on_assign(self.consumer, [])
             return None
         overdue = f"the group {self.group} has not been joined" if waited > _JOINING_TIME else None
-        return Status(self.topics.problem or self._group_error or overdue, behind=True)
+        problem = self.topics.problem or self._group_error or overdue
+        return Status(problem, behind=True) if problem or self._has_joined else NOT_CONNECTED
 
     def on_client_error(self, error: KafkaError) -> None:
         is_denied = error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
@@ -140,6 +142,7 @@ class GroupMember(Reader):
         self._committable = {}
         self.start_reading(starts)
         self.suspended, self._joining_since, self._group_error = unsettled, None, None
+        self._has_joined = True
 
     def _on_revoke(self, _: Consumer, revoked: list[TopicPartition]) -> None:
         partitions = {(each.topic, each.partition) for each in revoked} & self.owned.keys()
