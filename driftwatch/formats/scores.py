@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from driftwatch.arrays import Floats, Ints
+from driftwatch.arrays import Bools, Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.reference.reference import Written
@@ -78,10 +78,18 @@ class ScoreReader:
             lacking[list(faults)] = False
             if not lacking.any():
                 break
-        if scores is None:
-            faults = dict.fromkeys(range(len(lacking)), score_faults.no_scores(self.columns))
-            scores = np.full((len(self.classes), len(lacking)), np.nan)
-        return scores, faults
+        else:
+            faults |= dict.fromkeys(self._without_scores(rows, lacking), score_faults.no_scores(self.columns))
+        return np.full((len(self.classes), len(lacking)), np.nan) if scores is None else scores, faults
+
+    def _without_scores(self, rows: Rows, among: Bools) -> list[int]:
+        """Null counts as absent, since a JSON column of nulls alone is not seen at all."""
+        found: list[int] = np.flatnonzero(among).tolist()
+        for field in (*self.columns, "proba", "score", "prediction"):
+            if found and (column := rows.column(field)) is not None:
+                cells = values(column)
+                found = [row for row in found if cells[row] is None]
+        return found
 
     def predicted(self, column: Column, faults: Faults) -> Ints:
         """The number of each predicted class, or NO_LABEL."""
@@ -227,6 +235,8 @@ class ScoreReader:
         return plain_numbers(column, len(self.classes))
 
     def _vector(self, cell: Any) -> list[float] | Fault | None:
+        if cell is None:
+            return None
         if isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict | tuple):
             cell = cell if by_name(cell) and isinstance(cell[0][0], str) else cell[0]
         if not isinstance(cell, list | dict):

@@ -14,7 +14,7 @@ from msgspec import Struct
 lazy import pyarrow as pa
 lazy from dateutil.parser import parse
 
-from driftwatch.arrays import Floats
+from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import DateOrder
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
@@ -69,14 +69,17 @@ class TimeReader:
 
     def read(self, column: Column) -> tuple[Floats, Faults]:
         """NaN where a record has no time, or one that cannot be read."""
-        times = _uniform(column)
-        if times is not None:
-            first, last = np.fmin.reduce(times), np.fmax.reduce(times)
-            if not self.proved.counts_seconds and (cause := _why_no_epochs(column, first, last)):
-                return times * np.nan, dict.fromkeys(range(len(times)), Fault("ambiguous_date", cause))
+        times, faults = self._read(column)
+        if not self.proved.counts_seconds and len(dated := np.flatnonzero(~np.isnan(times))):
+            if cause := _why_no_epochs(column, times, dated):
+                return times * np.nan, faults | dict.fromkeys(dated.tolist(), Fault("ambiguous_date", cause))
             self.proved.counts_seconds = True
-            if first > _EARLIEST and last < _LATEST:
-                return times, {}
+        return times, faults
+
+    def _read(self, column: Column) -> tuple[Floats, Faults]:
+        times = _uniform(column)
+        if times is not None and np.fmin.reduce(times) > _EARLIEST and np.fmax.reduce(times) < _LATEST:
+            return times, {}
         spellings, codes = distinct(column)
         if not self.order:
             self.proved.order = _proved_order(spellings)
@@ -110,15 +113,18 @@ class TimeReader:
         return seconds
 
 
-def _why_no_epochs(column: Column, first: float, last: float) -> str:
+def _why_no_epochs(column: Column, times: Floats, dated: Ints) -> str:
     """Why a source's first numbers are dates of some other kind, if they are. As epochs they are long ago."""
-    if not isinstance(column, list) and is_text(column) and _DAY_NUMBERS[0] < first <= last < _DAY_NUMBERS[1]:
+    first, last = times[dated].min(), times[dated].max()
+    if _SINCE_2001 < last < time.time() + _YEAR:
+        return ""
+    rows = dated[np.sort(np.unique(times[dated], return_index=True)[1])[:_DATES_TRIED]]
+    texts = [str(value_at(column, row)).strip().removesuffix(".0") for row in rows.tolist()]
+    if _DAY_NUMBERS[0] < first <= last < _DAY_NUMBERS[1] and _NUMBER.fullmatch(texts[0]):
         return f"{first:g} looks like a spreadsheet's day number; format the column as dates"
-    if not _SINCE_2001 < last < time.time() + _YEAR:
-        texts = [str(value).strip().removesuffix(".0") for value in distinct(column)[0][:_DATES_TRIED]]
-        for layout in _DIGIT_DATES.get(len(texts[0]), ()):
-            if all(_is_recent_date(text, layout) for text in texts):
-                return f"{quoted(texts[0])} looks like a date in digits; write it in ISO 8601, as 2027-03-04"
+    for layout in _DIGIT_DATES.get(len(texts[0]), ()):
+        if all(_is_recent_date(text, layout) for text in texts):
+            return f"{quoted(texts[0])} looks like a date in digits; write it in ISO 8601, as 2027-03-04"
     return ""
 
 

@@ -206,6 +206,22 @@ def test_digits_that_hide_their_year_are_not_read_as_epochs(read, layout, suffix
     assert "looks like a date in digits" in read(stream, REFERENCE, suffix=suffix).refusal
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_day_numbers_of_a_spreadsheet_are_not_read_as_epochs(read, suffix, has_gap):
+    rows = records(start=46447.5, step=0.01)
+    if has_gap:
+        rows[0]["timestamp"] = "" if suffix == ".csv" else None
+    assert "a spreadsheet's day number" in read(rows, reference_rows(), suffix=suffix).refusal
+
+
+@pytest.mark.parametrize("without", [{"proba": None}, {"p_ok": None}, {"other": 1}])
+def test_why_a_record_has_no_scores_does_not_depend_on_its_neighbours(replay, tmp_path, without):
+    good = [{"proba": scores(row)} for row in records()] + records()
+    files = [write(tmp_path / "a.jsonl", [without, *good]), write(tmp_path / "b.jsonl", [without])]
+    assert "Dropped 2 records: 2 missing_scores" in replay(files).err
+
+
 def test_seconds_since_some_start_are_read(read):
     stream = [row | {"timestamp": 270_301 + at} for at, row in enumerate(STREAM)]
     assert read(stream, REFERENCE).reports[0]["start"] == "1970-01-04T03:05:01Z"
