@@ -58,7 +58,9 @@ class ReferenceRows:
         return None
 
     def written(self) -> Written:
-        columns = [rows.column("prediction") for rows in self._survey.rows] * self.config.labels_only
+        if not self.config.labels_only:
+            return Written(self.reader.form)
+        columns = (rows.column("prediction") for rows in self._survey.rows())
         predicted = [self.reader.predicted(column, {}) for column in columns if column is not None]
         if sum(map(len, predicted)) != len(self.batch):
             return Written(self.reader.form)

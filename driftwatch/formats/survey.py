@@ -1,5 +1,6 @@
 """What a reference's own columns and labels say about its model."""
 
+from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
@@ -33,15 +34,29 @@ class Survey:
             raise Unfound("a column of probabilities is there twice")
         columns = columns or {field: field[2:] for field in fields.mapped if field.startswith("p_")}
         shape = JsonShape.of(fields, ["label", *_STYLES, *(f"p_{name}" for name in columns.values())])
-        self.rows = _rows(opened_chunks, shape, fields)
+        self._opened, self._shape, self._fields = opened_chunks, shape, fields
+        self._first = next(self.rows())
         self._labels = self._spellings_of_labels()
         self._columns = self._of_classes(columns, config)
         has_enough = len(self._columns) > 1 or (self._columns and len(self._labels) == 2)
         self.style = "columns" if has_enough else next(filter(self._has, _STYLES), None)
         if self.style is None:
             raise Unfound("no scores: expected a p_CLASS for each class, proba, score or prediction")
-        if self.rows[0].column("label") is None:
+        if self._first.column("label") is None:
             raise Unfound("a reference needs the true class in the field label")
+
+    def rows(self) -> Iterator[Rows]:
+        """Of each chunk that has any. They are not kept, since as Python's objects they take much room."""
+        first_fault, has_rows = "", False
+        for opened in self._opened:
+            rows, rejects = rows_of(opened, self._shape, self._fields)
+            if len(rows.origins):
+                has_rows = True
+                yield rows
+            elif not first_fault and (rejects := opened.rejects + rejects):
+                first_fault = f"{rejects[0][1].cause} ({opened.chunk.place(rejects[0][0])})"
+        if not has_rows:
+            raise Unfound(first_fault or "it has no rows")
 
     def classes(self) -> list[str]:
         if len(self._columns) > 1:
@@ -50,7 +65,7 @@ class Survey:
                 self._labels.get(loosely(name), name) if column[:1].isupper() else spelling(name)
                 for column, name in self._columns.items()
             ]
-        if self.style == "proba" and (column := self.rows[0].column("proba")) is not None:
+        if self.style == "proba" and (column := self._first.column("proba")) is not None:
             first = nested(value_at(column, 0))
             if isinstance(first, dict) and {loosely(name) for name in first} >= self._labels.keys():
                 return [spelling(name) for name in first]
@@ -59,14 +74,14 @@ class Survey:
     def _has(self, field: str) -> bool:
         if field == "confidence":
             return self._has("prediction") and np.isfinite(self._numbers(field)).any().item()
-        return self.rows[0].column(field) is not None
+        return self._first.column(field) is not None
 
     def _numbers(self, field: str) -> Floats:
-        column = self.rows[0].column(field)
-        return np.full(len(self.rows[0].origins), np.nan) if column is None else numbers(column)
+        column = self._first.column(field)
+        return np.full(len(self._first.origins), np.nan) if column is None else numbers(column)
 
     def _spellings_of_labels(self) -> dict[str, str]:
-        columns = (rows.column("label") for rows in self.rows)
+        columns = (rows.column("label") for rows in self.rows())
         found = chain.from_iterable(distinct(column)[0] for column in columns if column is not None)
         spellings = dict.fromkeys(spelling(label) for label in found if label is not None and label == label)
         return {loosely(label): label for label in reversed(spellings) if label}
@@ -94,13 +109,3 @@ class Survey:
 
 def _sum_to_1(columns: list[Floats]) -> bool:
     return bool(np.median(np.abs(np.nansum(columns, axis=0) - 1)) < 0.02)
-
-
-def _rows(opened_chunks: list[OpenedChunk], shape: JsonShape, fields: FieldMap) -> list[Rows]:
-    read = [rows_of(opened, shape, fields) for opened in opened_chunks]
-    if some := [rows for rows, _ in read if len(rows.origins)]:
-        return some
-    for opened, (_, rejects) in zip(opened_chunks, read, strict=True):
-        for origin, fault in opened.rejects + rejects:
-            raise Unfound(f"{fault.cause} ({opened.chunk.place(origin)})")
-    raise Unfound("it has no rows")
