@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad options, config or input. The message names the place and the cause."""
 
 
+class CutShort(InputError):
+    """A file lacks its end, which its writer may still add."""
+
+
 def suggestion(given: str, known: Iterable[str]) -> str:
     """`` (did you mean 'x'?)``, or nothing if no known name is near."""
     nearest = get_close_matches(given.lower(), list(known), n=1)

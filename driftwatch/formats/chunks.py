@@ -76,6 +76,7 @@ class Lines:
     name: str
     first_line: int  # from 1
     unit: str = "line"
+    begins_with_head: bool = True  # the file does, unless `head` is a table's header from elsewhere
 
     @classmethod
     def of_json(cls, documents: Sequence[bytes], name: str, first: int, unit: str) -> Lines:

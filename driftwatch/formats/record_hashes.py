@@ -96,7 +96,8 @@ def _lines(chunk: Lines, wanted: Wanted, first: int, last: int) -> list[bytes]:
         lines = data.rsplit(b"\n", from_end + data.endswith(b"\n"))[1 : 1 + last - first]
     else:
         lines = data.split(b"\n", last)[first:last]
-    if lines and chunk.first_line + first == 1 and text_kind(chunk.head, wanted) == "table":
+    is_at_head = chunk.begins_with_head and chunk.first_line + first == 1
+    if lines and is_at_head and text_kind(chunk.head, wanted) == "table":
         lines[0] = b""
     return lines
 

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.following import logrotate
 from tests.support.model import LAST_YEAR, STORM, append, csv_text, jsonl, records, write
 from tests.support.servers import require, wait_for
 
@@ -180,9 +181,33 @@ def test_nul_bytes_after_copytruncate_are_skipped(follow, replay, tmp_path, hole
     assert [report["records"] for report in replay(log).reports] == [30]
 
 
+def test_a_csv_log_keeps_its_header_through_rotation(follow, replay, tmp_path):
+    header, *lines = csv_text(ROWS + records(STORM), ";").encode().splitlines(keepends=True)
+    log = tmp_path / "log.csv"
+    append(log, b"".join([header, *lines[:100]]))
+    with follow(log, "--state-dir", tmp_path / "state") as daemon:
+        daemon.wait_for_metric("records_total", 100)
+        logrotate(log, "copytruncate")
+        append(log, b"".join(lines[100:200]))
+        settles_at(daemon, 200)
+        daemon.stop()
+        for first, how in ((200, "copytruncate"), (300, "rename")):
+            logrotate(log, how)
+            append(log, b"".join(lines[first : first + 100]))
+        daemon.start()
+        daemon.wait_for_metric("records_total", 200)
+        append(log, b"".join(lines[400:1000]))
+        daemon.wait_for_metric("records_total", 800)
+        logrotate(log)
+        append(log, csv_text([dict(reversed(row.items())) for row in records(STORM)], ";").encode())
+        settles_at(daemon, 1800)
+        assert daemon.reports() == replay(write(tmp_path / "whole.csv", ROWS + records(STORM))).reports
+
+
 def test_json_as_python_dumps_it_is_read_as_replay_reads_it(follow, replay, tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(ROWS))  # with no final newline
     (tmp_path / "b.json").write_text(json.dumps(records(STORM), indent=2))
+    age(tmp_path / "a.json", tmp_path / "b.json")  # or the second is read while the first may still grow
     with follow(tmp_path / "*.json") as daemon:
         settles_at(daemon, 2000)
         assert daemon.metrics()("source_lag_records") == 0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.following import compress, logrotate, numbered
+from tests.support.following import CountingDisk, compress, logrotate, numbered
 from tests.support.model import append, jsonl, write
 from tests.support.servers import wait_for
 
@@ -160,6 +160,19 @@ def test_records_that_are_deleted_unread_are_counted_as_lost(follow, tmp_path):
     wait_for(lambda: source.status.lag > 400)
     write(log, numbered(0, 10))
     assert wait_for(lambda: source.lost) == pytest.approx(500, rel=0.05)
+
+
+def test_rotations_that_a_search_missed_are_sought_again_after_a_restart(follow, tmp_path, monkeypatch):
+    log = write(tmp_path / "app.log", numbered(0, 100))
+    source = follow(log)
+    source.expect(100)
+    source.stop()
+    append(log, numbered(100, 200))
+    logrotate(log, "copytruncate")
+    with monkeypatch.context() as missing:  # as when the files are renamed during the search
+        missing.setattr(CountingDisk, "rotations", lambda *_: source.stopping.set() or [])
+        source.start().thread.join()
+    source.start().expect(200)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,13 +1,18 @@
 """What the source says of itself, and the order in which it reads."""
 
 import gzip
+import io
 import os
 import time
 from itertools import groupby
 
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from driftwatch.formats.chunks import Unreadable
+from driftwatch.sources.files import tail
 from driftwatch.sources.source import Status
 from tests.support.following import ids_in, numbered
 from tests.support.model import append, jsonl, write
@@ -96,6 +101,7 @@ def test_it_is_down_while_any_one_cannot_be_read_and_reads_the_others(follow, tm
         bad.symlink_to(tmp_path / "unmounted")
     else:
         bad.write_bytes(whole.read_bytes()[: -9 if fault == "damage" else None])
+        os.utime(bad, (0, 0))  # its writer is long gone
     monkeypatch.setattr(os, "scandir", closed(os.scandir, "lost+found"))
     with monkeypatch.context() as permissions:
         if fault == "file":
@@ -114,6 +120,48 @@ def test_it_is_down_while_any_one_cannot_be_read_and_reads_the_others(follow, tm
     wait_for(lambda: len(source.ids) == 20)
     source.expect(20)
     assert (source.status.error, source.status.lag) == (None, 0)
+
+
+def test_a_parquet_file_is_waited_for_until_it_has_its_footer(follow, tmp_path):
+    table = pa.Table.from_pylist(numbered(0, 100))
+    source = follow(tmp_path / "*")
+    with pq.ParquetWriter(tmp_path / "open.parquet", table.schema) as writer:
+        for first in (0, 50):
+            wait_for(lambda: source.status and source.status.lag)
+            source.expect(0)
+            assert (source.status.error, bool(source.status.lag)) == (None, True)
+            writer.write_table(table.slice(first, 50))
+    source.expect(100)
+    assert (source.status.lag, len(chunks(source))) == (0, 1)
+
+
+@pytest.mark.parametrize("kind", ["gzip", "avro"])
+def test_other_files_that_lack_their_end_are_waited_for_too(follow, tmp_path, kind):
+    rows, whole = numbered(0, 3000), io.BytesIO()
+    if kind == "avro":
+        fields = [{"name": "id", "type": "long"}, {"name": "score", "type": "double"}]
+        fastavro.writer(whole, {"type": "record", "name": "r", "fields": fields}, rows)
+    data = whole.getvalue() or gzip.compress(jsonl(rows))
+    source = follow(tmp_path / "log")
+    for part in (data[:30], data[30:-100]):
+        append(tmp_path / "log", part)
+        source.read_ids()
+        assert (source.status.error, bool(source.status.lag)) == (None, True)
+    append(tmp_path / "log", data[-100:])
+    source.expect(3000)
+    assert not any(isinstance(each.chunk, Unreadable) for each in chunks(source))
+
+
+def test_a_file_that_never_gets_its_end_is_named_at_last(follow, tmp_path, monkeypatch):
+    (tmp_path / "left.parquet").write_bytes(b"PAR1")
+    source = follow(tmp_path / "*")
+    source.expect(0)
+    source.stop()
+    source.start().expect(0)
+    assert source.status.error is None
+    monkeypatch.setattr(tail, "_ABANDONED_SECONDS", 0)
+    wait_for(lambda: "left.parquet: the Parquet data is cut short" in (source.status.error or ""))
+    assert len(chunks(source)) == 1
 
 
 def test_work_grows_no_faster_than_the_number_of_files(follow, tmp_path):

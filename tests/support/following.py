@@ -11,7 +11,7 @@ from threading import Event, Thread
 from msgspec import msgpack
 
 from driftwatch.formats.chunks import Columns, Lines
-from driftwatch.sources.files import follower, losses, recognition, storage
+from driftwatch.sources.files import followed, follower, losses, recognition, storage
 from driftwatch.sources.files.disk import Disk
 from driftwatch.sources.files.follower import FileSource
 from driftwatch.sources.source import Status
@@ -19,6 +19,7 @@ from driftwatch.sources.source import Status
 
 def cut_patience(monkeypatch):
     monkeypatch.setattr(storage, "SETTLED_SECONDS", 0.1)
+    monkeypatch.setattr(followed, "SETTLED_SECONDS", 0.1)
     monkeypatch.setattr(follower, "SETTLED_SECONDS", 0.1)
     monkeypatch.setattr(follower, "LATE_WRITE_SECONDS", 0.5)
     monkeypatch.setattr(recognition, "PATIENCE_SECONDS", 3)

@@ -17,7 +17,7 @@ lazy import pyarrow as pa
 lazy from fastavro import parse_schema, schemaless_reader
 
 from driftwatch import limits
-from driftwatch.errors import InputError
+from driftwatch.errors import CutShort, InputError
 from driftwatch.formats.chunks import Lines, Schema, Wanted
 from driftwatch.formats.encodings.compression import inflated
 
@@ -56,13 +56,15 @@ def read_avro(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0)
                 yield Lines.of_json(lines, name, skip + 1, "record")
                 skip, lines, size = skip + len(lines), [], 0
     except InputError as error:
-        damage = str(error)
+        damage = InputError(f"{name}: {error}")
+    except EOFError:
+        damage = CutShort(f"{name}: the Avro data is cut short")
     except Exception as error:  # fastavro raises whatever its parsing runs into
-        damage = f"the Avro data is cut short or damaged ({error or type(error).__name__})"
+        damage = InputError(f"{name}: the Avro data is damaged ({error or type(error).__name__})")
     if lines:
         yield Lines.of_json(lines, name, skip + 1, "record")
     if damage:
-        raise InputError(f"{name}: {damage}")
+        raise damage
 
 
 def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
@@ -78,7 +80,9 @@ def _records(content: BufferedReader, skip: int) -> Iterator[Any]:
     while content.peek(1):
         count, size = read(content, "long"), read(content, "long")
         data = content.read(max(0, min(size, _PAST_THE_LIMIT)))
-        if len(data) < _PAST_THE_LIMIT and content.read(_SYNC_BYTES) != sync:
+        if len(data) < _PAST_THE_LIMIT and (end := content.read(_SYNC_BYTES)) != sync:
+            if len(end) < _SYNC_BYTES:
+                raise EOFError
             raise ValueError("a block does not end where it should")
         if skip >= count:
             skip -= count

@@ -9,7 +9,7 @@ from io import BufferedReader
 from pathlib import Path
 
 from driftwatch import limits
-from driftwatch.errors import InputError
+from driftwatch.errors import CutShort, InputError
 from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
 from driftwatch.formats.encodings import avro, parquet
 from driftwatch.formats.encodings.compression import DAMAGE, cause_of, decompressed, is_compressed
@@ -45,7 +45,7 @@ def read_chunks(file: BufferedReader, name: str, wanted: Wanted, *, live: bool =
         else:
             yield from LineReader(content, name, wanted).chunks(finished=True, live=live)
     except DAMAGE as error:
-        raise InputError(f"{name}: {cause_of(error)}") from None
+        raise _unreadable(name, error) from None
 
 
 class Content:
@@ -60,6 +60,7 @@ class Content:
     ) -> None:
         self.file, self.name, self.wanted = file, name, wanted
         self.offset, self.line, self.header = offset, line, header
+        self.earlier_header = b""  # of the file that this one follows, for a table that has none of its own
 
     def chunks(self, *, finished: bool, settled: bool) -> Iterator[Chunk]:
         """Unless the file is `finished`, an incomplete last record is left for later.
@@ -82,11 +83,12 @@ class Content:
                 reader = LineReader(content, self.name, self.wanted)
                 reader.offset, reader.line = self.offset, self.line
                 reader.head, reader.header = head[: self.offset - start], self.header
+                reader.earlier_header = self.earlier_header
                 for chunk in reader.chunks(finished=finished, settled=settled):
                     self.offset, self.line, self.header = reader.offset, reader.line, reader.header
                     yield chunk
         except DAMAGE as error:
-            raise InputError(f"{self.name}: {cause_of(error)}") from None
+            raise _unreadable(self.name, error) from None
 
 
 def is_appendable(file: BufferedReader) -> bool:
@@ -131,6 +133,10 @@ def _after_hole(file: BufferedReader) -> int:
 def _rewound(file: BufferedReader) -> BufferedReader:
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     return open(file.fileno(), "rb", closefd=False)
+
+
+def _unreadable(name: str, damage: Exception) -> InputError:
+    return (CutShort if isinstance(damage, EOFError) else InputError)(f"{name}: {cause_of(damage)}")
 
 
 def _refuse_other_kinds(start: bytes, name: str) -> None:

@@ -53,6 +53,24 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
     return replace(header, names=["", *header.names]) if header and _has_row_names(head, header) else header
 
 
+@lru_cache(256)
+def header_line(head: bytes, is_known: Wanted) -> bytes:
+    """Empty if the best that `find_header` finds is only a row."""
+    header = find_header(head, is_known)
+    if not header or not any(map(is_known, header.names)) or any(map(_FRACTION.match, header.names)):
+        return b""
+    return head.splitlines()[header.line - 1] + b"\n"
+
+
+def goes_on_from(earlier_header: bytes, head: bytes, is_known: Wanted) -> bool:
+    """Whether a table has no header, and its rows are as wide as that of an earlier file."""
+    if header_line(head, is_known) or not (header := find_header(earlier_header, is_known)):
+        return False
+    lines = [line.decode(errors="replace") for line in head.splitlines()[:_HEADER_WITHIN]]
+    # Truncation may have cut the first row in two.
+    return any(len(row) == len(header.names) for row in _split(lines, header.separator))
+
+
 def _has_row_names(head: bytes, header: Header) -> bool:
     """R's write.table begins each row with its name, and gives that column no heading."""
     lines = [line.decode(errors="replace") for line in head.splitlines()[header.line :][:_HEADER_WITHIN]]
@@ -85,7 +103,7 @@ def find_new_header(data: bytes, header: Header, is_known: Wanted) -> tuple[int,
 
 def read_table(lines: Lines, header: Header) -> tuple[pa.Table, Ints, list[Reject]]:
     """The rows, the line of each within the chunk, and the lines that are no rows."""
-    skipped = max(0, header.line + 1 - lines.first_line)
+    skipped = max(0, header.line + 1 - lines.first_line) if lines.begins_with_head else 0
     data = b"".join(lines.data.splitlines(keepends=True)[skipped:]) if skipped else lines.data
     table = _read_clean(data, header, count_of(b"\n", data) if skipped else lines.newlines)
     rejects: list[Reject] = []

@@ -11,7 +11,7 @@ from driftwatch.formats.encodings import logs
 from driftwatch.formats.encodings.compression import DAMAGE
 from driftwatch.formats.encodings.documents import TOO_LARGE, is_whole_json
 from driftwatch.formats.encodings.text_kinds import TextKind, text_kind
-lazy from driftwatch.formats.encodings.delimited import find_header, find_new_header
+lazy from driftwatch.formats.encodings.delimited import find_header, find_new_header, goes_on_from
 
 HEAD_BYTES = 256 * 1024  # holds a header of 1,000 classes, and the lines before it
 _ENDLESS_LINE = 512 * limits.MIB
@@ -29,6 +29,7 @@ class LineReader:
         self.offset, self.line = 0, 1
         self.head = b""  # the file's first lines
         self.header = b""  # a later line that named a table's columns anew
+        self.earlier_header = b""  # of the file that this one follows
 
     def chunks(self, *, finished: bool, live: bool = False, settled: bool = False) -> Iterator[Chunk]:
         """Unless the file is `finished`, a last line without its newline is left for later.
@@ -115,6 +116,8 @@ class LineReader:
         if kind == "indented json":
             yield self._documents(data)
             return
+        if kind == "table" and self.earlier_header and self.line == 1:
+            self._adopt_earlier_header(data)
         while kind == "table" and (found := self._new_header(data)):
             start, end = found
             if start:
@@ -122,6 +125,11 @@ class LineReader:
             self.header, self.offset = data[start:end], self.offset + end - start - 1
             data = b"\n" + data[end:]  # in the header's place, so that lines keep their numbers
         yield self._lines(data)
+
+    def _adopt_earlier_header(self, data: bytes) -> None:
+        """A writer does not repeat its header when its log is rotated under it."""
+        if goes_on_from(self.earlier_header, self._head_with(data), self.wanted):
+            self.header = self.earlier_header
 
     def _new_header(self, data: bytes) -> tuple[int, int] | None:
         header = find_header(self.header or self._head_with(data), self.wanted)
@@ -140,7 +148,7 @@ class LineReader:
         if b"\0" in data:
             data = _HOLE.sub(b"\n", data).lstrip(b"\0")
         self.head = self._head_with(data)
-        lines = Lines(data, self.header or self.head, self.name, self.line)
+        lines = Lines(data, self.header or self.head, self.name, self.line, begins_with_head=not self.header)
         self.line += lines.newlines or count_of(b"\r", data)
         return lines
 

@@ -1,5 +1,6 @@
 """Parquet, read in batches of rows and only in the columns that are needed."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,17 +10,20 @@ lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
 from driftwatch import limits
-from driftwatch.errors import InputError
+from driftwatch.errors import CutShort, InputError
 from driftwatch.formats.chunks import Columns, Wanted
 from driftwatch.formats.encodings.compression import is_decompressing
 
 MAGIC = b"PAR1"
+_LEAST_BYTES = 12  # the mark at each end, and the footer's length
 _LARGEST_COPY = 4096 * limits.MIB
 
 
 def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int = 0) -> Iterator[Columns]:
     try:
         with _seekable(content, name) as file:
+            if not _has_footer(file):
+                raise CutShort(f"{name}: the Parquet data is cut short: it has no footer")
             parquet = pq.ParquetFile(file, buffer_size=limits.CHUNK_BYTES, pre_buffer=False)
             names = parquet.schema_arrow.names
             columns = [column for column in names if wanted(column)] or names[:1]
@@ -33,7 +37,14 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
                     yield Columns(table, names, name, done + start + 1)
                 done += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"{name}: the Parquet data is cut short or damaged ({str(error).strip()})") from None
+        raise InputError(f"{name}: the Parquet data is damaged ({str(error).strip()})") from None
+
+
+def _has_footer(file: BufferedIOBase) -> bool:
+    if (size := file.seek(0, os.SEEK_END)) < _LEAST_BYTES:
+        return False
+    file.seek(size - len(MAGIC))
+    return file.read() == MAGIC
 
 
 def _without_views(field: pa.Field) -> pa.Field:

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from driftwatch.formats.chunks import Wanted
+from driftwatch.formats.chunks import Chunk, Lines, Wanted
 from driftwatch.formats.encodings import logs
-lazy from driftwatch.formats.encodings.delimited import find_header
+lazy from driftwatch.formats.encodings.delimited import find_header, header_line
 
 TextKind = Literal["json lines", "indented json", "log", "table"]
 _ONLY_BRACKETS_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[[ \[{]*)[ \t\r]*\n")
@@ -36,3 +36,10 @@ def text_kind(head: bytes, wanted: Wanted) -> TextKind:
     if header and any(map(wanted, header.names)):
         return "table"
     return "log" if logs.has_logger_lines(head) or logs.has_json(head) else "table"
+
+
+def header_of(chunk: Chunk, wanted: Wanted) -> bytes:
+    """The line that names its columns, if it is of a table in text."""
+    if isinstance(chunk, Lines) and text_kind(chunk.head, wanted) == "table":
+        return header_line(chunk.head, wanted)
+    return b""

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from io import BufferedReader
 from itertools import islice
 from math import inf
+from pathlib import PurePath
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from msgspec.structs import astuple, replace
 from xxhash import xxh3_64
 
 from driftwatch.formats.encodings.content import excerpt
+from driftwatch.sources.files import names
 from driftwatch.sources.files.cursor import START_BYTES, Cursor
 from driftwatch.sources.source import Position, partition_number
 
@@ -43,6 +45,7 @@ class Contents:
         # By the length and hash of the start, and then by where and how it ends.
         self._by_start: dict[tuple[int, int], dict[tuple[int, int], dict[int, None]]] = {}
         self._gone_by_version: dict[Version, int] = {}
+        self._with_header: dict[PurePath, int] = {}  # by a mark of its log, the table that was found last
         saved = {
             int(key.removeprefix(_KEY)): msgspec.convert(value, Cursor)
             for key, value in position.items()
@@ -67,6 +70,10 @@ class Contents:
         if old is None or (old.offset, old.sample) != (cursor.offset, cursor.sample):
             self._unindex(partition, old)
             self._index(partition, cursor)
+        if cursor.header_in_force and not (old and old.header_in_force):
+            for mark in names.marks(cursor.origin):
+                if cursor.found_at >= self.cursors[self._with_header.setdefault(mark, partition)].found_at:
+                    self._with_header[mark] = partition
         if old and not old.identity:
             self._gone_by_version.pop(_version(old), None)
         if cursor.identity:
@@ -82,6 +89,9 @@ class Contents:
         cursor = self.cursors.pop(partition)
         self._moved[f"{_KEY}{partition}"] = None
         self._unindex(partition, cursor)
+        for mark in names.marks(cursor.origin) if cursor.header_in_force else ():
+            if self._with_header.get(mark) == partition:
+                del self._with_header[mark]
         if not cursor.identity:
             del self.gone[partition]
             self._gone_by_version.pop(_version(cursor), None)
@@ -96,6 +106,12 @@ class Contents:
     def last_seen_as(self, cursor: Cursor) -> int | None:
         """The content whose file had this name, size and time of change when it went."""
         return self._gone_by_version.get(_version(cursor))
+
+    def header_before(self, cursor: Cursor) -> bytes:
+        """That of the latest table in this content's log, if there was one."""
+        marks = names.marks(cursor.origin) & self._with_header.keys() if self._with_header else ()
+        tables = [self.cursors[self._with_header[mark]] for mark in marks]
+        return max(tables, key=lambda each: each.found_at).header_in_force if tables else b""
 
     def held_by(self, file: BufferedReader) -> Iterator[int]:
         """The contents that a file has, as far as they have been read."""

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from driftwatch.formats.chunks import Chunk, Wanted
 from driftwatch.formats.encodings.content import Content, excerpt, is_appendable
+from driftwatch.formats.encodings.text_kinds import header_of
 from driftwatch.formats.record_hashes import NO_RECORD, record_count, sample_hashes
 
 START_BYTES = 65_536
@@ -28,14 +29,17 @@ class Cursor(Struct, frozen=True, array_like=True):
     is_recognised: bool = False  # that file has been held against the other contents
     identity: str = ""  # of its file; empty while it has none
     gone_at: float = 0.0
+    sought_as: str = ""  # its file's identity when it left its name, while its rotations are being sought
     size: int = 0  # and time of change, as last listed
     mtime_ns: int = 0
     is_read: bool = False  # as far as it can be, at that size and time
     unfinished_bytes: int = 0  # of a last record that was then not whole
+    awaits_end: bool = False  # such as Parquet's footer
     error: str = ""  # why the rest could then not be read
     offset: int = 0  # and line and header, as `Content` keeps them
     line: int = 1
     header: bytes = b""
+    header_in_force: bytes = b""  # of a table in text, for a file that follows it and has none
     records: int = 0
     start_bytes: int = 0
     start_hash: int = 0
@@ -105,6 +109,7 @@ class Cursor(Struct, frozen=True, array_like=True):
             offset=other.offset,
             line=other.line,
             header=other.header,
+            header_in_force=other.header_in_force,
             records=other.records,
             start_bytes=other.start_bytes,
             start_hash=other.start_hash,
@@ -112,9 +117,6 @@ class Cursor(Struct, frozen=True, array_like=True):
             packed_size=other.packed_size,
             sample=other.sample,
         )
-
-    def rest_of(self, file: BufferedReader, name: str, wanted: Wanted) -> Content:
-        return Content(file, name, wanted, self.offset, self.line, self.header)
 
     def after(self, chunk: Chunk, content: Content) -> Cursor:
         file, offset = content.file, content.offset
@@ -126,6 +128,7 @@ class Cursor(Struct, frozen=True, array_like=True):
             offset=offset,
             line=content.line,
             header=content.header,
+            header_in_force=header_of(chunk, content.wanted) or self.header_in_force,
             records=self.records + count,
             start_bytes=len(start),
             start_hash=xxh3_64_intdigest(start),

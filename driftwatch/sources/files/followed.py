@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
 from driftwatch.sources.files.losses import Losses
-from driftwatch.sources.files.storage import Entry, Listing, Storage
+from driftwatch.sources.files.storage import SETTLED_SECONDS, Entry, Listing, Storage
 from driftwatch.sources.files.tail import Tail
 from driftwatch.sources.source import partition_number
 
@@ -32,24 +31,29 @@ class FollowedFiles:
         self.losses = Losses(storage, contents)
         self._held_open: dict[Tail, None] = {}
         self._listed_at = 0.0
-        self._left_before: list[Cursor] = []
+        # By partition: the cursor as it left, and when it was first sought.
+        self._sought: dict[int, tuple[Cursor, float | None]] = {
+            partition: (replace(cursor, identity=cursor.sought_as), None)
+            for partition, cursor in contents.cursors.items()
+            if cursor.sought_as
+        }
 
     def update(self, named: Listing) -> None:
         self._listed_at = time.time()
-        left: list[Cursor] = []
         for identity, tail in list(self.tails.items()):
             entry = named.get(identity)
             if entry == tail.entry and not tail.unnamed_since:
                 continue
-            left += self._update(tail, entry)
+            cursor = tail.cursor
+            if self._update(tail, entry):
+                self._seek(tail.partition, cursor)
         for identity in named.keys() - self.tails.keys():
             self._follow(identity, named[identity], os.fsencode(named[identity].path))
-        # Twice, since a file that is renamed while its folder is listed may be missed.
-        for cursor, identity, entry in self.storage.rotations(self._left_before + left, named):
-            self._follow_rotated(cursor, identity, entry)
-        self._left_before = left
+        self._follow_rotations(named)
         for tail in list(self.unnamed):
             if self.storage.look(tail.cursor.identity, tail.entry.path, tail.file) is None:
+                if not tail.cursor.is_read:  # it may have moved on since it was found
+                    self._seek(tail.partition, tail.cursor)
                 self.release(tail)
 
     def waiting(self) -> list[Tail]:
@@ -81,7 +85,7 @@ class FollowedFiles:
         del self.tails[cursor.identity]
         self.unnamed.discard(tail)
         self._with_news.discard(tail)
-        if not cursor.size and not cursor.offset:
+        if not (cursor.size or cursor.offset or cursor.sought_as):
             self.contents.forget(tail.partition)
             return
         self.contents.change(tail.partition, identity="", gone_at=time.time())
@@ -103,24 +107,44 @@ class FollowedFiles:
         )
         tail.partition = partition
 
-    def _update(self, tail: Tail, named: Entry | None) -> Iterator[Cursor]:
-        """Yields its cursor if its content may have been rotated away."""
-        cursor = tail.cursor
-        if named is None and not tail.unnamed_since:
+    def _seek(self, partition: int, cursor: Cursor) -> None:
+        self._sought[partition] = cursor, None
+        if partition in self.contents.cursors:
+            self.contents.change(partition, sought_as=cursor.identity)
+
+    def _follow_rotations(self, named: Listing) -> None:
+        """A search misses what is renamed under it, so it is repeated for a while, and after a restart."""
+        now, sought = time.monotonic(), [cursor for cursor, _ in self._sought.values()]
+        for cursor, identity, entry in self.storage.rotations(sought, named):
+            self._follow_rotated(cursor, identity, entry)
+        for partition, (cursor, since) in list(self._sought.items()):
+            if since is None:
+                self._sought[partition] = cursor, now
+            elif now - since >= SETTLED_SECONDS:
+                del self._sought[partition]
+                self._stop_seeking(partition)
+
+    def _stop_seeking(self, partition: int) -> None:
+        if cursor := self.contents.cursors.get(partition):
+            self.contents.change(partition, sought_as="")
+            if not (cursor.size or cursor.offset or cursor.identity):
+                self.contents.forget(partition)
+
+    def _update(self, tail: Tail, named: Entry | None) -> bool:
+        """True if its content may have been rotated away."""
+        cursor, has_left = tail.cursor, named is None and not tail.unnamed_since
+        if has_left:
             tail.unnamed_since = time.monotonic()
             self.unnamed.add(tail)
-            yield cursor
         elif named:
             tail.unnamed_since = None
             self.unnamed.discard(tail)
         entry = named or self.storage.look(cursor.identity, tail.entry.path, tail.file)
         if entry is None:
-            if tail.unnamed_since and not cursor.is_read:
-                yield cursor  # rotated once more
-        elif self._note(tail, entry):
-            yield cursor
-        elif named and not cursor.offset and entry.mtime_ns != cursor.mtime_ns:
-            yield cursor  # with nothing read, a truncation cannot be seen
+            return has_left or not cursor.is_read  # rotated once more
+        # With nothing read, a truncation cannot be seen.
+        may_be_truncated = bool(named) and not cursor.offset and entry.mtime_ns != cursor.mtime_ns
+        return self._note(tail, entry) or has_left or may_be_truncated
 
     def _note(self, tail: Tail, entry: Entry) -> bool:
         """Take a file's present name, size and time. True if it now has other content."""
@@ -136,7 +160,9 @@ class FollowedFiles:
         is_rewritten = bool(
             cursor.offset and path != cursor.path and not (tail.file or cursor.is_distinctive)
         )
-        if cursor.offset and not is_rewritten:
+        if not cursor.offset:
+            is_rewritten = not cursor.is_read and entry.size < cursor.size
+        elif not is_rewritten:
             with suppress(OSError):  # it is met again, and reported, when the file is read
                 is_rewritten = tail.was_rewritten()
                 self.used(tail)

@@ -58,6 +58,8 @@ class FileSource(Source):
         named, errors = self.storage.listing()
         self.files.update(named)
         waiting = self.files.waiting()
+        for tail in waiting:
+            tail.give_up_if_abandoned()
         if not named and not errors:
             errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
         status = _status(errors, waiting, len(self.files.tails))

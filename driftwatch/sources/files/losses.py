@@ -44,7 +44,9 @@ class Losses:
             if not self.storage.is_reachable(os.fsdecode(cursor.path)):
                 continue
             # Nothing is known of a content that was never opened, so a later file like it may be it.
-            if cursor.offset or all(arrivals.get(mark, 0) <= cursor.found_at for mark in _marks(cursor)):
+            if cursor.offset or all(
+                arrivals.get(mark, 0) <= cursor.found_at for mark in names.marks(cursor.path)
+            ):
                 self._uncounted += cursor.unread_records
             self._settle(partition)
 
@@ -59,11 +61,9 @@ class Losses:
     def _arrivals(self) -> dict[PurePath, float]:
         """When a file with each mark last appeared."""
         by_age = sorted(self.contents.cursors.values(), key=lambda cursor: cursor.file_found_at)
-        return {mark: cursor.file_found_at for cursor in by_age if cursor.offset for mark in _marks(cursor)}
-
-
-def _marks(cursor: Cursor) -> set[PurePath]:
-    """What a file has in common with a copy of itself: its name, as it is or before rotation."""
-    path = PurePath(os.fsdecode(cursor.path))
-    unrotated = {name for name in names.rotated_from(path.name) if path.name.startswith(name)}
-    return {path.parent / name for name in {path.name, *unrotated}}
+        return {
+            mark: cursor.file_found_at
+            for cursor in by_age
+            if cursor.offset
+            for mark in names.marks(cursor.path)
+        }

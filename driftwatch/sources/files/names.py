@@ -1,5 +1,6 @@
 """What a file's name says about the log that it was rotated from."""
 
+import os
 import re
 from pathlib import PurePath
 
@@ -17,6 +18,13 @@ def is_compressed_name(name: str) -> bool:
 def rotated_from(name: str) -> set[str]:
     """app.log, for app.log.1, app.log-20270101.gz, app-2027-01-01.log or app.log.gz."""
     return _shortened(name, _BEFORE_NUMBER)
+
+
+def marks(path: bytes) -> set[PurePath]:
+    """What a file has in common with the others of its log: its path, as it is or before rotation."""
+    own = PurePath(os.fsdecode(path))
+    unrotated = {name for name in rotated_from(own.name) if own.name.startswith(name)}
+    return {own.parent / name for name in {own.name, *unrotated}}
 
 
 def named_after(name: str) -> set[str]:

@@ -104,12 +104,13 @@ class Recognition:
             return True
         if tail.cursor.file_found_at <= self.contents.first_found_at and not cursor.is_shared:
             return True
+        was_settled = tail.entry.is_settled  # if it settles only during the survey, that has missed its end
         survey = self._survey(tail, stop)
-        if not survey.records and not tail.entry.is_settled:  # its first record is not whole yet
+        if not survey.records and not was_settled:  # its first record is not whole yet
             return False
         copies = self._copies(tail, survey)
         may_become_one = copies.originals or (survey.originals and survey.records < _TOO_FEW_TO_TELL)
-        if is_patient and (copies.awaits_deletion or (may_become_one and not tail.entry.is_settled)):
+        if is_patient and (copies.awaits_deletion or (may_become_one and not was_settled)):
             return False
         new = survey.outside(copies.spans)
         if copies.originals and (new or copies.lost) and self._has_unread_elder(tail):
@@ -156,7 +157,7 @@ class Recognition:
     def _hashes(
         self, tail: Tail, start: Cursor, hashes_of: Callable[[Chunk, Wanted], Hashes], stop: Event
     ) -> Iterator[Hashes]:
-        content = start.rest_of(tail.open(), tail.entry.path, self.wanted)
+        content = tail.content_after(start, self.wanted)
         can_grow = is_appendable(tail.open())
         with suppress(InputError):  # it is met again, and reported, when the file is read
             for chunk in content.chunks(

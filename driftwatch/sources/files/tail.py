@@ -6,14 +6,18 @@ from io import BufferedReader
 
 import numpy as np
 
-from driftwatch.errors import InputError
+from driftwatch.errors import CutShort, InputError
 from driftwatch.formats.chunks import Chunk, Fault, Unreadable, Wanted
-from driftwatch.formats.encodings.content import is_appendable
+from driftwatch.formats.encodings.content import Content, is_appendable
 from driftwatch.formats.record_hashes import only
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
 from driftwatch.sources.files.storage import Entry, Storage
 from driftwatch.sources.source import Records
+
+# Without a write, after which a file that lacks its end is taken for damaged. A writer that begins a file
+# each hour may hold all of it back until then.
+_ABANDONED_SECONDS = 2 * 3600
 
 
 class Tail:
@@ -52,6 +56,16 @@ class Tail:
     def was_rewritten(self) -> bool:
         return not self.cursor.describes(self.open())
 
+    def content_after(self, cursor: Cursor, wanted: Wanted) -> Content:
+        content = Content(self.open(), self.entry.path, wanted, cursor.offset, cursor.line, cursor.header)
+        if not cursor.offset:
+            content.earlier_header = self.contents.header_before(self.cursor)
+        return content
+
+    def give_up_if_abandoned(self) -> None:
+        if self.cursor.awaits_end and self.entry.quiet_seconds >= _ABANDONED_SECONDS:
+            self.contents.change(self.partition, awaits_end=False, is_read=False)
+
     def next_records(self, wanted: Wanted, finished: bool = False) -> Records | None:
         """None once it has been read as far as it was listed. The cursor has moved past what is returned."""
         self._chunks = self._chunks or self._read(wanted, finished or self.storage.files_are_finished)
@@ -63,7 +77,7 @@ class Tail:
     def _read(self, wanted: Wanted, finished: bool) -> Generator[Records]:
         file, entry = self.open(), self.entry
         can_grow, settled = is_appendable(file), entry.is_settled
-        content = self.cursor.rest_of(file, entry.path, wanted)
+        content = self.content_after(self.cursor, wanted)
         try:
             for chunk in content.chunks(finished=finished, settled=settled):
                 before = self.cursor
@@ -77,6 +91,10 @@ class Tail:
                 if has_caught_up:
                     return
         except InputError as error:
+            if isinstance(error, CutShort) and not finished and entry.quiet_seconds < _ABANDONED_SECONDS:
+                if entry == self.entry:
+                    self.mark_read(max(1, entry.size - self.cursor.packed_size), awaits_end=True)
+                return
             is_news = not self.cursor.error
             self.mark_read(self.cursor.unread_bytes, str(error).encode(errors="replace").decode())
             if is_news:
@@ -87,8 +105,14 @@ class Tail:
         if entry == self.entry and (settled or not unfinished):  # or its end is looked at again
             self.mark_read(unfinished)
 
-    def mark_read(self, unfinished_bytes: int = 0, error: str = "") -> None:
-        self.contents.change(self.partition, is_read=True, unfinished_bytes=unfinished_bytes, error=error)
+    def mark_read(self, unfinished_bytes: int = 0, error: str = "", awaits_end: bool = False) -> None:
+        self.contents.change(
+            self.partition,
+            is_read=True,
+            unfinished_bytes=unfinished_bytes,
+            error=error,
+            awaits_end=awaits_end,
+        )
 
 
 def _without_copies(chunk: Chunk, before: Cursor, after: Cursor) -> Chunk | None:
