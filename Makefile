@@ -10,7 +10,7 @@ demo: .venv/.run
 	.venv/bin/driftwatch demo
 
 test: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

@@ -29,7 +29,7 @@ from driftwatch.formats.classes import ClassIndex
 from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.drawn import chances_given
 from driftwatch.formats.python_scores import PythonScores
-from driftwatch.formats.single_records import SingleRecords
+from driftwatch.formats.single_records import Fields, SingleRecords
 from driftwatch.formats.times import ProvedTimes, TimeReader
 from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
@@ -106,19 +106,14 @@ class Monitor:
         versions: ArrayLike | None = None,
     ) -> list[Report]:
         """Add records, and get the reports of the windows that closed. A bad row refuses the call."""
-        fields = {
-            "timestamps": timestamps,
-            "labels": labels,
-            "ids": ids,
-            "segments": segments,
-            "versions": versions,
-        }
+        has_fields = not (timestamps is labels is ids is segments is versions is None)
+        fields = Fields(timestamps, labels, ids, segments, versions) if has_fields else None
         if self._singles.gather(posteriors, fields):
             return []
         engine = self._caught_up()
         if isinstance(posteriors, Sized) and len(posteriors) == 0:
             return []
-        batch, of_records = self._records(posteriors, **fields)
+        batch, of_records = self._records(posteriors, fields or Fields())
         reports = self._reports_of(engine.update(batch, of_records, _NO_WALL_CLOCK))
         if len(batch) == 1:
             self._singles.expect(posteriors, fields, self._room_after(batch))
@@ -189,8 +184,7 @@ class Monitor:
     def _caught_up(self) -> Engine:
         """The engine, once it has all the records given so far. Reach it in no other way."""
         if gathered := self._singles.take():
-            posteriors, fields = gathered
-            self._engine.update(*self._records(posteriors, **fields), _NO_WALL_CLOCK)
+            self._engine.update(*self._records(*gathered), _NO_WALL_CLOCK)
         return self._engine
 
     def _room_after(self, record: Batch) -> Room:
@@ -199,15 +193,8 @@ class Monitor:
             room = room.near(record.times.item(), _DAY)
         return room._replace(records=self._scores.sure_to_pass(room.records))
 
-    def _records(
-        self,
-        posteriors: ArrayLike,
-        timestamps: ArrayLike | None = None,
-        labels: ArrayLike | None = None,
-        ids: ArrayLike | None = None,
-        segments: ArrayLike | None = None,
-        versions: ArrayLike | None = None,
-    ) -> tuple[Batch, Segments | None]:
+    def _records(self, posteriors: ArrayLike, fields: Fields) -> tuple[Batch, Segments | None]:
+        timestamps, labels, ids, segments, versions = fields
         if (versions is None) == bool(self._reference.versions):
             raise InputError("give versions= both to Monitor and to update, or to neither")
         batch = self._batch(self._scores.read(posteriors), timestamps, labels, ids, versions)
@@ -262,7 +249,7 @@ def check(
     It takes what `Monitor` does. `traffic` is real, unlabelled posteriors to hold the reference against.
     """
     monitor = Monitor(posteriors, labels, **settings)
-    records = None if traffic is None else monitor._records(traffic, traffic_timestamps)[0]
+    records = None if traffic is None else monitor._records(traffic, Fields(traffic_timestamps))[0]
     with one_blas_thread:
         return examine(monitor._reference, monitor._settings, records)
 

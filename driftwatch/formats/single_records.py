@@ -5,60 +5,77 @@ gathered, so any other is still read, or refused, in the call that brought it.
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.windowing.windower import Room
 from driftwatch.formats.classes import ClassIndex
-from driftwatch.posteriors.probabilities import are_probabilities
+from driftwatch.posteriors.probabilities import record_check
 
-Fields = dict[str, Any]  # by `Monitor.update`'s keyword; None where it was not given
+
+class Fields(NamedTuple):
+    """`Monitor.update`'s keywords."""
+
+    timestamps: Any = None
+    labels: Any = None
+    ids: Any = None
+    segments: Any = None
+    versions: Any = None
 
 
 class SingleRecords:
     def __init__(self, classes: ClassIndex) -> None:
         self._index, self._classes = classes, len(classes)
-        self._room, self._is_one_score = Room(), False
-        self._scores: list[Any] = []
+        self._are_probabilities = record_check(len(classes))
+        self._room, self._left, self._is_one_score = Room(), 0, False
+        self._scores: list[Any] = []  # flat
         self._fields: dict[str, list[Any]] = {}
 
-    def expect(self, posteriors: Any, fields: Fields, room: Room) -> None:
+    def expect(self, posteriors: Any, fields: Fields | None, room: Room) -> None:
         """From now on, gather records that come in the same form as this one, which was read well."""
-        row = _only(posteriors)
-        self._is_one_score = type(row) is float
-        self._fields = {name: [] for name, given in fields.items() if given is not None}
-        self._room = room if self._is_plain(row) else Room()
+        self._room, self._left, self._is_one_score = room, room.records, type(_only(posteriors)) is float
+        self._fields = {name: [] for name, given in zip(Fields._fields, fields or ()) if given is not None}
 
-    def gather(self, posteriors: Any, fields: Fields) -> bool:
+    def gather(self, posteriors: Any, fields: Fields | None) -> bool:
         """Whether this call's records were taken."""
-        if len(self._scores) >= self._room.records or not self._is_plain(row := _only(posteriors)):
+        if self._left <= 0:
             return False
+        row = _only(posteriors)
+        if self._is_one_score:
+            if not (type(row) is float and 0 <= row <= 1):
+                return False
+            row = (row,)
+        elif not self._are_probabilities(row):
+            return False
+        if (fields or self._fields) and not self._gather_fields(fields or Fields()):
+            return False
+        self._scores += row
+        self._left -= 1
+        return True
+
+    def take(self) -> tuple[Floats, Fields] | None:
+        """All that is gathered, as one call's arguments. No more is gathered until `expect`."""
+        scores, fields = self._scores, self._fields
+        self._scores, self._fields, self._left = [], {}, 0
+        if not scores:
+            return None
+        flat = np.array(scores, np.float64)
+        return flat if self._is_one_score else flat.reshape(-1, self._classes), Fields(**fields)
+
+    def _gather_fields(self, fields: Fields) -> bool:
         values = []
-        for name, given in fields.items():
+        for name, given in zip(Fields._fields, fields):
             if given is not None:
                 if name not in self._fields or (value := self._value(name, _only(given))) is None:
                     return False
                 values.append(value)
         if len(values) != len(self._fields):
             return False
-        if values:
-            for column, value in zip(self._fields.values(), values, strict=True):
-                column.append(value)
-        self._scores.append(row if self._is_one_score else tuple(row))  # the caller may reuse its list
+        for column, value in zip(self._fields.values(), values):
+            column.append(value)
         return True
-
-    def take(self) -> tuple[Floats, Fields] | None:
-        """All that is gathered, as one call's arguments. No more is gathered until `expect`."""
-        taken = (np.array(self._scores, np.float64), self._fields) if self._scores else None
-        self._scores, self._fields, self._room = [], {}, Room()
-        return taken
-
-    def _is_plain(self, row: Any) -> bool:
-        if self._is_one_score:
-            return type(row) is float and 0 <= row <= 1
-        return type(row) is list and len(row) == self._classes and are_probabilities(row)
 
     def _value(self, name: str, value: Any) -> Any:
         """None unless it is sure to be read well."""

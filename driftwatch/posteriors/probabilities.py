@@ -1,5 +1,6 @@
 """The one check of scores, for a stream's records, `Monitor` and the quantifiers alike."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -28,19 +29,24 @@ def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
     return scaled, _is_sound(totals, least, _rounding(len(scores)))
 
 
-def are_probabilities(record: list[Any]) -> bool:
-    """The same check of one record, without the cost of an array."""
-    try:
-        return bool(_is_sound(sum(record), min(record), _rounding(len(record))))
-    except TypeError, ValueError:
-        return False
+def record_check(classes: int) -> Callable[[Any], bool]:
+    """The same check, of one record in a list, without the cost of an array."""
+    rounding = _rounding(classes)
+
+    def are_probabilities(record: Any) -> bool:
+        try:
+            is_row = type(record) is list and len(record) == classes
+            return is_row and _is_sound(sum(record), min(record), rounding)
+        except TypeError, ValueError:
+            return False
+
+    return are_probabilities
 
 
 def _is_sound(total: Any, least: Any, rounding: float) -> Any:
     return (abs(total - 1) <= rounding) & (least >= -ROUNDING)
 
 
-@lru_cache
 def _rounding(classes: int) -> float:
     """How far a sum may be from 1, since each probability may be rounded to two places."""
     return min(0.2, 0.011 + ROUNDING * classes)
