@@ -5,7 +5,7 @@
 The windows' shares come from Dirichlet(1): the artificial-prevalence protocol of Forman (2005).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def pick_bandwidth(
     return CANDIDATES[errors.round(6).argmin()]
 
 
-def _shifted_window(by_class: list[Ints], rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _shifted_window(by_class: Sequence[Ints], rng: np.random.Generator) -> tuple[Ints, Floats]:
     counts = rng.multinomial(_WINDOW, rng.dirichlet(np.ones(len(by_class))))
     rows = [rng.choice(rows, count) for rows, count in zip(by_class, counts, strict=True)]
     return np.concatenate(rows), counts / _WINDOW

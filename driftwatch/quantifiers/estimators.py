@@ -206,7 +206,8 @@ class EMQ(_CrossValidated):
 
     def _wants_held_out_scores(self, codes: Ints) -> bool:
         # A class of one row cannot be held out, which is no reason for the default to fail.
-        return self._learns_from_scores() or (self.calib_function == "auto" and np.bincount(codes).min() > 1)
+        can_hold_out = bool(np.bincount(codes).min() > 1)
+        return self._learns_from_scores() or (self.calib_function == "auto" and can_hold_out)
 
     def _checks_columns(self, n_classes: int) -> bool:
         """A calibration that was asked for fails on two backward columns, as `on_calib_error` says."""

@@ -126,7 +126,7 @@ def _fit_cs(posteriors: Floats, labels: Ints, bandwidth: float) -> FittedKDEyCS:
     counts = np.bincount(labels)
     if not isinstance(densities, GridDensities):  # where each row costs as much as there are rows
         counts = np.minimum(counts, max(_OVERLAP_ROWS_OF_A_CLASS, _OVERLAP_ROWS // n_classes))
-    rows = np.concatenate([_spread_over_class(posteriors, labels, *each, 0.5) for each in enumerate(counts)])
+    rows = np.hstack([_spread_over_class(posteriors, labels, k, int(n), 0.5) for k, n in enumerate(counts)])
     averaging, overlaps = np.diag(1 / counts), np.zeros((n_classes, n_classes))
     for part in np.array_split(rows, 1 + len(rows) // POINTS_PER_PASS):
         values, log_scale = densities.at(posteriors[part])

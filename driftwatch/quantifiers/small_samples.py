@@ -41,7 +41,8 @@ def solve_small_samples(samples: Sequence[Floats], start: Floats) -> dict[int, F
 
 
 def _solve(components: Floats, shares: Floats, samples: list[int]) -> dict[int, Floats]:
-    places, width, solved = np.array(samples), components.shape[2], {}
+    places, width = np.array(samples), components.shape[2]
+    solved: dict[int, Floats] = {}
     for _ in range(_EM_STEPS):
         shares = shares * np.matvec(components, (1 / width) / np.vecmat(shares, components))
     mixture = np.vecmat(shares, components)

@@ -134,7 +134,7 @@ class MisfitTest:
             return False
         profiles = self._profiles if self._bins > 2 * len(shares) else expected[:, None]
         refitted = profiles.dot(np.linalg.lstsq((profiles * scale[:, None])[rest], (seen * scale)[rest])[0])
-        left = np.square((seen - refitted) * scale)[rest].sum() / max(seen[rest].sum(), 1e-9) ** 2
+        left = np.square((seen - refitted) * scale)[rest].sum() / max(float(seen[rest].sum()), 1e-9) ** 2
         return bool(left < _CLUSTER * self._pearson(seen, shares))
 
 

@@ -57,7 +57,7 @@ class RecentWindows(Struct):
         shares: Floats,
         unmixed: Floats,
         outlook: Outlook,
-        extent: tuple[int, int, float | None, float],
+        extent: tuple[int, float, float | None, float],
     ) -> None:
         """`extent` is the window's number, its records, the first one's time, and the wall clock."""
         if len(self.extents) == self.count < _KEPT:

@@ -100,7 +100,7 @@ class LabelJoin:
         rows, values = matcher.labels.take(ids)
         done = rows if np.count_nonzero(ids) == len(ids) else np.append(rows, np.flatnonzero(ids == NO_ID))
         if picked is not None:
-            waiting = ids[picked], np.arange(window << _HALF, (window << _HALF) + len(picked))
+            waiting: tuple[Ints, Ints] = ids[picked], (window << _HALF) + np.arange(len(picked))
             if len(rows):
                 _, places, early = np.intersect1d(picked, rows, assume_unique=True, return_indices=True)
                 answers = self._answers(waiting[1][places], _classes(values[early]))

@@ -12,7 +12,7 @@ from driftwatch.arrays import Ints
 
 _PAGE = 32_768  # entries. A page is the unit that is searched, saved and forgotten.
 _LEVEL = 0.1  # if this share of new labels find their records waiting, labels are not ahead
-_NOTHING = np.empty(0, np.int64)
+_NOTHING: Ints = np.empty(0, np.int64)
 
 
 class Page(Struct):

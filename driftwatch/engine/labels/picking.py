@@ -57,7 +57,7 @@ def pick(count: int, scored: ScoredWindow, eligible: Ints | None = None) -> Pick
     rows = ends.searchsorted((np.arange(count) + _uniform(scored.window)) * (ends[-1] / count))
     variance = variances.dot(1 / chances - 1) / len(scored.top) ** 2
     chances, posteriors = chances[rows], posteriors.take(rows, axis=1)
-    rows = rows if eligible is None else eligible[rows]
+    rows = rows if eligible is None else eligible[rows].astype(np.int64)
     return Picks(rows, chances, posteriors, scored.top[rows], variance, np.full(count, NO_LABEL))
 
 
