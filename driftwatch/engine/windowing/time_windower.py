@@ -17,7 +17,7 @@ from driftwatch.engine.windowing.windower import IN_ORDER, LATE, Arrival, Closed
 
 _MOST_OPEN_WINDOWS = 4096  # of one segment
 # Fast partitions wait for slow ones past so many open windows, or this share of a window's capacity.
-_CROWD_OF_WINDOWS, _CROWD_OF_RECORDS = 1024, 0.1
+_CROWD_OF_WINDOWS, _CROWD_OF_RECORDS = 1024, 0.05
 _STRAGGLERS_WAIT = 10  # windows, if they are too few to judge by
 
 

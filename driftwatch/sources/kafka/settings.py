@@ -16,7 +16,7 @@ _DEFAULTS = {
     "fetch.queue.backoff.ms": "10",
     "fetch.wait.max.ms": "100",  # a resumed partition waits for the fetch that is under way
     # These count payloads alone, and the client keeps several hundred bytes beside each.
-    "queued.min.messages": "6000",
+    "queued.min.messages": "3000",
     "queued.max.messages.kbytes": "4096",
     "fetch.max.bytes": "1048576",
     "topic.metadata.refresh.interval.ms": "15000",
