@@ -61,14 +61,14 @@ test-promtool3: .venv/.dev .tools/promtool3/promtool
 # Apart from .venv, so that MLflow's pins do not decide which numerics driftwatch is tested on.
 .tools/mlflow: | $(UV)
 	$(UV) venv -q --clear -p $(PYTHON) $@
-	$(UV) pip install -q --compile-bytecode -p $@ mlflow-skinny==3.19.0 fastapi pandas scikit-learn skops uvicorn || (rm -rf $@; false)
+	$(UV) pip install -q -p $@ mlflow-skinny==3.19.0 fastapi pandas scikit-learn skops uvicorn || (rm -rf $@; false)
 
 # These servers have no build for Python 3.15. They run apart, as they do for users.
 .tools/kserve: VERSION = 0.21.0
 .tools/mlserver: VERSION = 1.7.1
 .tools/kserve .tools/mlserver: | $(UV)
 	$(UV) venv -q --clear -p 3.14 $@
-	$(UV) pip install -q --compile-bytecode -p $@ $(@F)==$(VERSION) || (rm -rf $@; false)
+	$(UV) pip install -q -p $@ $(@F)==$(VERSION) || (rm -rf $@; false)
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
