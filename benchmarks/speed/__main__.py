@@ -21,6 +21,7 @@ SECTIONS = {
     "expected": expected.cycle_and_versions,
     "audit": audit.audit_costs,
     "release": release.against_release,
+    "release-replay": release.replay_against_release,
     "release-sources": release.sources_against_release,
     "start": replay.start_up,
     "scaling": replay.scaling,

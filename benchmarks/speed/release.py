@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.daemon import bodies_of, post
-from benchmarks.speed.replay import SMALL, replay
-from benchmarks.speed.setup import DRIFTWATCH, Race, cost_of, rate_of
+from benchmarks.speed.replay import SMALL
+from benchmarks.speed.setup import DRIFTWATCH, Race, rate_of
 from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
 from tests.support.daemon import Daemon
@@ -21,6 +21,10 @@ _TURNS = 3
 
 def against_release(race: Race) -> None:
     _race(race, ((each, _paths(each)) for each in map(race.traffic, race.pools)))
+
+
+def replay_against_release(race: Race) -> None:
+    _race(race, ((each, _replays(each)) for each in map(race.traffic, race.pools)))
 
 
 def sources_against_release(race: Race) -> None:
@@ -44,14 +48,24 @@ def _race(race: Race, entries: Iterable[tuple[Traffic, Mapping[str, Callable[[Pa
             print_row(traffic.pool.name, name, now, then, now / then)
 
 
-def _paths(traffic: Traffic) -> dict[str, Callable[[Path], float]]:
-    count = min(1_000_000, 4_000_000 // len(traffic.pool.classes) // 1000 * 1000)
-    few, messages = count // 10, traffic.messages(count)
+def _records_for(traffic: Traffic) -> int:
+    return min(1_000_000, 4_000_000 // len(traffic.pool.classes) // 1000 * 1000)
+
+
+def _replays(traffic: Traffic) -> dict[str, Callable[[Path], float]]:
+    count = _records_for(traffic)
     return {
         "JSON Lines": partial(_replay_rate, traffic, "jsonl", count, []),
         "JSON Lines, windows of 100": partial(_replay_rate, traffic, "jsonl", count // 2, ["--window", 100]),
         "CSV": partial(_replay_rate, traffic, "csv", count, []),
         "Parquet": partial(_replay_rate, traffic, "parquet", count, []),
+    }
+
+
+def _paths(traffic: Traffic) -> dict[str, Callable[[Path], float]]:
+    count = _records_for(traffic)
+    few, messages = count // 10, traffic.messages(count)
+    return {
         "Monitor, batches of 1,000": partial(_monitor_rate, traffic, count, 1000, []),
         "Monitor, one record a call": partial(_monitor_rate, traffic, few, 1, []),
         "The same, with id and time": partial(_monitor_rate, traffic, few // 2, 1, ["id", "timestamp"]),
@@ -73,18 +87,19 @@ def _from(source: Path) -> list[object]:
 
 
 def _replay_rate(traffic: Traffic, kind: str, count: int, options: list[object], source: Path) -> float:
-    large, small = (
-        cost_of([*_from(source), *replay(traffic, kind, size, *options)], repeats=1).cpu
-        for size in (count, SMALL)
-    )
-    return (count - SMALL) / (large - small)
+    streams = traffic.file(kind, SMALL), traffic.file(kind, count)
+    options = ["--reference", traffic.reference(), "--format", "jsonl", *options]
+    return (count - SMALL) / _printed_by("replay_rate.py", [*streams, *options], source)
 
 
 def _monitor_rate(traffic: Traffic, count: int, size: int, columns: list[str], source: Path) -> float:
-    script = Path(__file__).with_name("monitor_rate.py")
-    arguments = [sys.executable, script, traffic.reference(), traffic.file("parquet", count), size, *columns]
-    command = list(map(str, [*_from(source), *arguments]))
-    return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    arguments = [traffic.reference(), traffic.file("parquet", count), size, *columns]
+    return _printed_by("monitor_rate.py", arguments, source)
+
+
+def _printed_by(script: str, arguments: list[object], source: Path) -> float:
+    command = map(str, [*_from(source), sys.executable, Path(__file__).with_name(script), *arguments])
+    return float(subprocess.run(list(command), capture_output=True, check=True).stdout)
 
 
 def _daemon(traffic: Traffic, url: object, source: Path) -> Daemon:
