@@ -56,14 +56,13 @@ class _CrossValidated(Quantifier):
 class _OnePass(_FromLabelShares):
     """So cheap that a plain array of posteriors takes a short cut."""
 
+    _if_sound: Callable[[Floats], Floats | None]  # each subclass's own
+
     def predict(self, X: Any) -> Shares:
         shares = self._if_sound(X) if self._is_plain(X) else None
         return (
             super().predict(X) if shares is None else dict(zip(self._classes, shares.tolist(), strict=True))
         )
-
-    def _if_sound(self, scores: Floats) -> Floats | None:
-        raise NotImplementedError
 
 
 class MLPE(_FromLabelShares):
