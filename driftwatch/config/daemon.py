@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Self
 
@@ -16,6 +17,7 @@ from driftwatch.errors import quoted, suggestion
 DEFAULT_LISTEN = "127.0.0.1:9788"
 
 
+@lru_cache(16)  # every request asks
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback

@@ -5,11 +5,14 @@ and looks at single values only when that fails.
 """
 
 import math
+from collections import defaultdict
 from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
@@ -44,6 +47,21 @@ def is_text(column: pa.Array) -> bool:
     return str(column.type) in ("string", "large_string", "string_view")
 
 
+def text_array(texts: list[str]) -> pa.Array:
+    """Texts of one length, as timestamps are, need no look at each. Nor pandas, which `pa.array` imports."""
+    with suppress(TypeError, UnicodeError):
+        joined, width = "".join(texts).encode("ascii"), len(texts[0])
+        if set(map(len, texts)) == {width}:
+            ends = np.arange(len(texts) + 1, dtype=np.int64) * width
+            return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(joined))
+    return pa.array(texts, pa.string())
+
+
+def as_numpy(array: pa.Array) -> NDArray[Any]:
+    """Of numbers, with NaN for null. `to_numpy` imports pandas, if it is installed: 0.4 s and 45 MB."""
+    return array.to_numpy(zero_copy_only=False) if array.null_count else np.from_dlpack(array)
+
+
 def numbers(column: Column) -> Floats:
     """NaN where there is no number. Text counts, even with a decimal comma."""
     if isinstance(column, list):
@@ -52,7 +70,7 @@ def numbers(column: Column) -> Floats:
     try:
         if is_text(column) and "," in (value_at(column, 0) or ""):
             column = pc.replace_substring(column, ",", ".")
-        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return as_numpy(column.cast(pa.float64(), safe=False))
     except pa.ArrowException:
         return np.array([_typed_number(value) for value in values(column)], np.float64)
 
@@ -105,27 +123,22 @@ def _typed_number(value: object) -> float:
         return math.nan
 
 
-class _Codes(dict[object, int]):
-    def __missing__(self, value: object) -> int:
-        self[value] = code = len(self)
-        return code
-
-
 def distinct(column: Column) -> tuple[list[Any], Ints]:
     """The distinct values, and for each row the number of its value."""
     if not isinstance(column, list):
         if not column.type.num_fields and str(column.type) not in ("null", "halffloat"):
             encoded = column.dictionary_encode(null_encoding="encode")
-            return values(encoded.dictionary), encoded.indices.to_numpy()
+            return values(encoded.dictionary), as_numpy(encoded.indices)
         column = values(column)
-    codes = _Codes()
+    codes: defaultdict[object, int] = defaultdict(count().__next__)
     try:
-        rows = np.fromiter(map(codes.__getitem__, column), np.intp, len(column))
+        found = list(map(codes.__getitem__, column))
     except TypeError:
         return distinct(
             [f"<{type(each).__name__}>" if isinstance(each, list | dict) else each for each in column]
         )
-    return list(codes), rows
+    # numpy reads bytes far faster than it reads a list.
+    return list(codes), np.array(bytearray(found) if len(codes) <= 256 else found, np.intp)
 
 
 def segment_name(value: object) -> str:

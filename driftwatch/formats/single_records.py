@@ -12,6 +12,7 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.engine.windowing.windower import Room
 from driftwatch.formats.classes import ClassIndex
+from driftwatch.formats.columns import plain_numbers
 from driftwatch.posteriors.probabilities import record_check
 
 
@@ -61,7 +62,8 @@ class SingleRecords:
         self._scores, self._fields, self._left = [], {}, 0
         if not scores:
             return None
-        flat = np.array(scores, np.float64)
+        if (flat := plain_numbers(scores)) is None:
+            flat = np.array(scores, np.float64)
         return flat if self._is_one_score else flat.reshape(-1, self._classes), Fields(**fields)
 
     def _gather_fields(self, fields: Fields) -> bool:

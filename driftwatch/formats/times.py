@@ -18,7 +18,7 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import DateOrder
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
-from driftwatch.formats.columns import Column, distinct, is_text, numbers, value_at
+from driftwatch.formats.columns import Column, as_numpy, distinct, is_text, numbers, text_array, value_at
 
 _EARLIEST, _LATEST = -62e9, 253e9  # the years that ISO 8601 can write
 _WEEKDAY_OR_TIME = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:\d\d?:[\d:.]+(?: ?[ap]m)?,? )?"
@@ -47,7 +47,6 @@ _SINCE_2001 = 1e9
 _YEAR = 365 * 86_400
 _DAY_NUMBERS = 32_874, 54_789  # of 1990 and 2050. As epoch seconds, they would be hours of 1 January 1970.
 _LONGEST = 80
-_FEW = 16  # texts, which Python reads in the time that Arrow takes to start
 _MOST_YEARS = 7  # that one batch of predictions is taken to span
 _FIRST_PART = {"dmy": "day", "mdy": "month", "ymd": "year"}
 
@@ -209,6 +208,8 @@ def _proved_order(spellings: list[object]) -> DateOrder | None:
 def _from_epoch(epochs: Floats) -> Floats:
     """Seconds, or milli-, micro- or nanoseconds, told apart by size."""
     size = np.abs(epochs)
+    if size.max() < 1e11:
+        return epochs
     return epochs / np.where(size < 1e11, 1, np.where(size < 1e14, 1e3, np.where(size < 1e17, 1e6, 1e9)))
 
 
@@ -216,10 +217,8 @@ def _uniform(column: Column) -> Floats | None:
     """The whole column at once, if it is all numbers or all ISO 8601."""
     if isinstance(column, list) and not isinstance(column[0], str):
         return _all_epochs(column)
-    if isinstance(column, list) and len(column) <= _FEW and not _NUMBER.fullmatch(column[0]):
-        return None
     try:
-        array = pa.array(column, pa.string()) if isinstance(column, list) else column
+        array = text_array(column) if isinstance(column, list) else column
         if is_text(array):
             first = value_at(array, 0) or ""
             if _NUMBER.fullmatch(first):
@@ -229,9 +228,9 @@ def _uniform(column: Column) -> Floats | None:
             array = array.cast(pa.timestamp("ms"))
         if not pa.types.is_timestamp(array.type):
             return _all_epochs(array)
-        ticks = array.cast(pa.int64())
+        ticks = array.view(pa.int64())
         if array.type.unit == "ns" and not ticks.null_count:  # as floats they would be rounded twice
-            return ticks.to_numpy() // 1000 / 1e6
+            return as_numpy(ticks) // 1000 / 1e6
         return numbers(ticks) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[array.type.unit]
     except pa.ArrowException, OverflowError:
         return None

@@ -75,16 +75,22 @@ class Uploads:
         return upload.refused or body
 
     async def _receive(self, request: web.Request, upload: Upload) -> None:
+        if request.content.is_eof():  # it came with its headers, as a small post does
+            self._add(upload, request.content.read_nowait())
+            return
         self.arriving.add(upload)
         try:
-            async with asyncio.timeout(None if request.content.is_eof() else BODY_SECONDS) as upload.deadline:
+            async with asyncio.timeout(BODY_SECONDS) as upload.deadline:
                 while not upload.refused and (piece := await request.content.readany()):
                     note_progress(request)
-                    upload.pieces.append(piece)
-                    self._grow(upload, upload.held + len(piece))
+                    self._add(upload, piece)
         finally:
             self.arriving.discard(upload)
             upload.deadline = None
+
+    def _add(self, upload: Upload, piece: bytes) -> None:
+        upload.pieces.append(piece)
+        self._grow(upload, upload.held + len(piece))
 
     def _grow(self, upload: Upload, size: int, overhead: int = 0) -> None:
         self.held += size + overhead - upload.held
