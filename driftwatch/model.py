@@ -16,8 +16,8 @@ from driftwatch.errors import InputError
 from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.reference_files import load_reference
-from driftwatch.formats.segment_spellings import SegmentSpellings
+from driftwatch.formats.references.files import load_reference
+from driftwatch.formats.values.segment_spellings import SegmentSpellings
 
 log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_ADVICE = 10  # since finding it reads a sample many times over

@@ -25,12 +25,12 @@ from driftwatch.engine.settings import Settings, explain
 from driftwatch.engine.step import Step
 from driftwatch.engine.windowing.windower import Room
 from driftwatch.errors import InputError
-from driftwatch.formats.classes import ClassIndex
-from driftwatch.formats.columns import distinct, segment_name
-from driftwatch.formats.drawn import chances_given
-from driftwatch.formats.python_scores import PythonScores
-from driftwatch.formats.single_records import Fields, SingleRecords
-from driftwatch.formats.times import ProvedTimes, TimeReader
+from driftwatch.formats.audit.drawn import chances_given
+from driftwatch.formats.python.scores import PythonScores
+from driftwatch.formats.python.single_records import Fields, SingleRecords
+from driftwatch.formats.values.classes import ClassIndex
+from driftwatch.formats.values.columns import distinct, segment_name
+from driftwatch.formats.values.times import ProvedTimes, TimeReader
 from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
 

@@ -11,7 +11,7 @@ from benchmarks.pools import Pool, draw_window, load_pool, pool_names, split_ref
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.setup import Study
 from driftwatch.arrays import Floats
-from driftwatch.formats.first_records import FirstRecords
+from driftwatch.formats.sanity.first_records import FirstRecords
 from driftwatch.posteriors.sanity import misreading
 
 MISREADINGS: dict[str, Callable[[Floats], Floats]] = {

@@ -16,8 +16,8 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, concatenate
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.formats.decoder import Decoder
-from driftwatch.formats.lake import Lake
-from driftwatch.formats.reference_files import load_reference
+from driftwatch.formats.lakes.lake import Lake
+from driftwatch.formats.references.files import load_reference
 from driftwatch.preflight.advice import HOUR
 from driftwatch.preflight.concerns import BEST_FIRST
 from driftwatch.preflight.findings import Findings, examine

@@ -24,7 +24,7 @@ from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Messages
 from driftwatch.formats.encodings.content import open_file
 from driftwatch.formats.encodings.parquet import read_parquet
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.values.times import TimeReader
 from driftwatch.sources.source import Emit, Records, Source, Status
 
 DATA = Path(__file__).parents[1] / "demo_data"

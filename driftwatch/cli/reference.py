@@ -21,10 +21,10 @@ from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import NO_LABEL_GIVEN, Decoded, Decoder
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.lake import Lake
-from driftwatch.formats.reference_files import load_reference
+from driftwatch.formats.lakes.lake import Lake
+from driftwatch.formats.references.files import load_reference
 from driftwatch.formats.routing import Router
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.values.times import TimeReader
 from driftwatch.new_reference.classes import find_classes
 from driftwatch.new_reference.join import Join, Period
 from driftwatch.new_reference.selection import select

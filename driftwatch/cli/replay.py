@@ -18,7 +18,7 @@ from driftwatch.engine.gathering import Records, gathered
 from driftwatch.engine.report import Report
 from driftwatch.engine.revised import HeldReports
 from driftwatch.errors import InputError
-from driftwatch.formats.lake import Lake
+from driftwatch.formats.lakes.lake import Lake
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog
 from driftwatch.time_order import in_time_order

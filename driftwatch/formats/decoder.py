@@ -14,22 +14,22 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, harden, version_column
 from driftwatch.engine.ids import hash_ids, id_texts
 from driftwatch.engine.reference.reference import Reference
+from driftwatch.formats.audit.drawn import chances_of, drawn_fields
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
-from driftwatch.formats.classes import ClassIndex
-from driftwatch.formats.columns import distinct, segment_name, values
-from driftwatch.formats.drawn import chances_of, drawn_fields
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
-from driftwatch.formats.json_shape import JsonShape
-from driftwatch.formats.misread import StreamCheck
-from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
-from driftwatch.formats.partitions import with_partition
-from driftwatch.formats.rows import Rows, rows_of
-from driftwatch.formats.score_faults import new_class
-from driftwatch.formats.scores import ScoreReader
+from driftwatch.formats.records.json_shape import JsonShape
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
+from driftwatch.formats.records.partitions import with_partition
+from driftwatch.formats.records.rows import Rows, rows_of
+from driftwatch.formats.sanity.misread import StreamCheck
+from driftwatch.formats.scores.reader import ScoreReader
+from driftwatch.formats.scores.score_faults import new_class
 from driftwatch.formats.serving import READERS
 from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.serving.rows import ServingRows
-from driftwatch.formats.times import ProvedTimes, TimeReader
+from driftwatch.formats.values.classes import ClassIndex
+from driftwatch.formats.values.columns import distinct, segment_name, values
+from driftwatch.formats.values.times import ProvedTimes, TimeReader
 
 NO_LABEL_GIVEN = Fault("invalid_label", "a late label needs the fields id and label")
 

@@ -12,19 +12,19 @@ from driftwatch.arrays import Ints
 from driftwatch.engine.batch import groups
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
-from driftwatch.formats.columns import distinct, segment_name
 from driftwatch.formats.decoder import Decoded, Decoder
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import steps
-from driftwatch.formats.json_shape import JsonShape
-from driftwatch.formats.opened_chunk import OpenedChunk, open_runs
-from driftwatch.formats.partitions import partition_value
-from driftwatch.formats.parts import bounded_parts, records_in_part
-from driftwatch.formats.rows import TableRows
+from driftwatch.formats.records.json_shape import JsonShape
+from driftwatch.formats.records.opened_chunk import OpenedChunk, open_runs
+from driftwatch.formats.records.partitions import partition_value
+from driftwatch.formats.records.parts import bounded_parts, records_in_part
+from driftwatch.formats.records.rows import TableRows
 from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.formats.serving.rows import MODEL_PATHS
+from driftwatch.formats.values.columns import distinct, segment_name
 
 UNROUTED = ""
 QUERY_MODEL = "?model"  # a header that no client can send: it holds the model named in a URL

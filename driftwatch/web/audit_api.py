@@ -10,7 +10,7 @@ from aiohttp import web
 from driftwatch.engine.ids import ids_from
 from driftwatch.engine.report import iso_time
 from driftwatch.errors import quoted, suggestion
-from driftwatch.formats.label_sheet import as_text, csv_line
+from driftwatch.formats.audit.label_sheet import as_text, csv_line
 from driftwatch.web.access import needs_token
 from driftwatch.web.backend import BACKEND
 from driftwatch.web.posts import refusal

@@ -5,8 +5,8 @@ import asyncio
 from aiohttp import web
 
 from driftwatch.errors import InputError
+from driftwatch.formats.audit.label_sheet import labels_as_json, may_be_table
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.label_sheet import labels_as_json, may_be_table
 from driftwatch.formats.routing import QUERY_MODEL
 from driftwatch.web.access import needs_token
 from driftwatch.web.backend import BACKEND

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.chunks import Columns, Lines, Messages
-from driftwatch.formats.columns import plain_numbers
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.routing import Router
+from driftwatch.formats.values.columns import plain_numbers
 from tests.formats.test_serving_logs import BATCHES, RESPONSES
 from tests.support.model import CLASSES, jsonl
 

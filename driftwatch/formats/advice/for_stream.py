@@ -14,8 +14,8 @@ from driftwatch.formats.advice.sample import (
 from driftwatch.formats.chunks import Chunk, Fault
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.misread import UNLESS_RIGHT, Settings, may_lack_a_field, passing
-from driftwatch.formats.opened_chunk import found_fields, open_chunk
+from driftwatch.formats.records.opened_chunk import found_fields, open_chunk
+from driftwatch.formats.sanity.misread import UNLESS_RIGHT, Settings, may_lack_a_field, passing
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.posteriors.naming import class_named_in
 

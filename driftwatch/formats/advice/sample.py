@@ -10,16 +10,16 @@ import numpy as np
 from driftwatch.config.model import SCORE_FIELDS, ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.errors import InputError
-from driftwatch.formats.cells import by_name, nested
 from driftwatch.formats.chunks import Columns
-from driftwatch.formats.classes import ClassIndex
-from driftwatch.formats.columns import distinct, number, numbers, values
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.lake import Lake
-from driftwatch.formats.misread import Settings
-from driftwatch.formats.opened_chunk import OpenedChunk, found_fields, open_chunk, plain_record
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.lakes.lake import Lake
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, open_chunk, plain_record
+from driftwatch.formats.sanity.misread import Settings
+from driftwatch.formats.values.cells import by_name, nested
+from driftwatch.formats.values.classes import ClassIndex
+from driftwatch.formats.values.columns import distinct, number, numbers, values
+from driftwatch.formats.values.times import TimeReader
 from driftwatch.posteriors.naming import namings, numbered
 
 Fields = dict[str, str]

@@ -6,8 +6,8 @@ import tempfile
 from io import BufferedReader
 
 from driftwatch import limits
-from driftwatch.formats import s3
-from driftwatch.formats.lake import files_at
+from driftwatch.formats.lakes import s3
+from driftwatch.formats.lakes.lake import files_at
 from driftwatch.sources.files.storage import Entry, Listing, Storage
 
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwatch.formats.record_hashes import NO_RECORD
-from driftwatch.formats.table_hashes import Hashes
+from driftwatch.formats.hashes.records import NO_RECORD
+from driftwatch.formats.hashes.tables import Hashes
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import LEAST_EVIDENCE, Span
 

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from driftwatch.formats.chunks import Chunk, Wanted
 from driftwatch.formats.encodings.content import Content, excerpt, is_appendable
 from driftwatch.formats.encodings.text_kinds import header_of
-from driftwatch.formats.record_hashes import NO_RECORD, record_count, sample_hashes
+from driftwatch.formats.hashes.records import NO_RECORD, record_count, sample_hashes
 
 START_BYTES = 65_536
 _END_BYTES = 1024

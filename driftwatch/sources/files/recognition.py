@@ -17,8 +17,8 @@ from msgspec.structs import replace
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk, Wanted
 from driftwatch.formats.encodings.content import is_appendable, is_table
-from driftwatch.formats.record_hashes import record_hashes, score_hashes
-from driftwatch.formats.table_hashes import Hashes
+from driftwatch.formats.hashes.records import record_hashes, score_hashes
+from driftwatch.formats.hashes.tables import Hashes
 from driftwatch.sources.files import names
 from driftwatch.sources.files.copies import Copies, Survey, merged
 from driftwatch.sources.files.cursor import START_BYTES, Cursor

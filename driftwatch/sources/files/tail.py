@@ -9,7 +9,7 @@ import numpy as np
 from driftwatch.errors import CutShort, InputError
 from driftwatch.formats.chunks import Chunk, Fault, Unreadable, Wanted
 from driftwatch.formats.encodings.content import Content, is_appendable
-from driftwatch.formats.record_hashes import only
+from driftwatch.formats.hashes.records import only
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
 from driftwatch.sources.files.storage import Entry, Storage

@@ -10,13 +10,13 @@ from driftwatch.arrays import Bools, Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.reference.reference import Written
-from driftwatch.formats import score_faults
-from driftwatch.formats.cells import by_name, nested
 from driftwatch.formats.chunks import Fault, Faults
-from driftwatch.formats.classes import ClassIndex
-from driftwatch.formats.columns import Column, distinct, number, numbers, plain_numbers, values
 from driftwatch.formats.fields import CLASS_NAMES
-from driftwatch.formats.rows import Rows
+from driftwatch.formats.records.rows import Rows
+from driftwatch.formats.scores import score_faults
+from driftwatch.formats.values.cells import by_name, nested
+from driftwatch.formats.values.classes import ClassIndex
+from driftwatch.formats.values.columns import Column, distinct, number, numbers, plain_numbers, values
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
 from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities
 

@@ -12,8 +12,8 @@ from driftwatch.engine.batch import Batch, rows_by_version
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.first_records import FirstRecords
-from driftwatch.formats.scores import ScoreReader
+from driftwatch.formats.sanity.first_records import FirstRecords
+from driftwatch.formats.scores.reader import ScoreReader
 from driftwatch.posteriors.sanity import Misreading
 
 Settings = dict[str, Any]

@@ -7,14 +7,14 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import harden
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.errors import InputError
-from driftwatch.formats.advice.for_reference import flags_for_reference
 from driftwatch.formats.advice.sample import what_was_found
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.misread import UNLESS_RIGHT, reference_advice
-from driftwatch.formats.opened_chunk import OpenedChunk, found_fields, open_chunk
-from driftwatch.formats.reference_rows import ReferenceRows
-from driftwatch.formats.survey import Unfound
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, open_chunk
+from driftwatch.formats.references.advice import flags_for_reference
+from driftwatch.formats.references.rows import ReferenceRows
+from driftwatch.formats.references.survey import Unfound
+from driftwatch.formats.sanity.misread import UNLESS_RIGHT, reference_advice
 
 
 def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Reference, ModelConfig]:

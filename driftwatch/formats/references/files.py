@@ -5,10 +5,10 @@ from pathlib import Path
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.errors import InputError
-from driftwatch.formats.columns import segment_name
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.lake import Lake
-from driftwatch.formats.reference import read_reference
+from driftwatch.formats.lakes.lake import Lake
+from driftwatch.formats.references.reading import read_reference
+from driftwatch.formats.values.columns import segment_name
 
 
 def load_reference(config: ModelConfig) -> tuple[Reference, ModelConfig]:

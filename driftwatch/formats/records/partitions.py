@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import unquote
 
-from driftwatch.formats.columns import Column, filled_from
 from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.values.columns import Column, filled_from
 from driftwatch.posteriors.spelling import header_key
-lazy from driftwatch.formats.rows import Rows
+lazy from driftwatch.formats.records.rows import Rows
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -8,7 +8,7 @@ import numpy as np
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import count_of
 from driftwatch.formats.encodings.documents import JsonLines
-from driftwatch.formats.opened_chunk import OpenedChunk
+from driftwatch.formats.records.opened_chunk import OpenedChunk
 
 _SCORES_IN_PART = 2_000_000  # 16 MB, of which decoding holds a few copies
 _SHORT_RECORD = 6  # bytes. Only empty ones are shorter, and a part of those is at most three times too large.

@@ -5,13 +5,13 @@ from typing import Any, Protocol
 lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
-from driftwatch.formats.cells import nested
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.columns import Column, values
 from driftwatch.formats.fields import FieldMap, dig, steps
-from driftwatch.formats.json_shape import JsonShape
-from driftwatch.formats.opened_chunk import OpenedChunk
-from driftwatch.formats.partitions import with_partition
+from driftwatch.formats.records.json_shape import JsonShape
+from driftwatch.formats.records.opened_chunk import OpenedChunk
+from driftwatch.formats.records.partitions import with_partition
+from driftwatch.formats.values.cells import nested
+from driftwatch.formats.values.columns import Column, values
 from driftwatch.posteriors.spelling import header_key, loosely
 
 

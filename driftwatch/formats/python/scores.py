@@ -7,7 +7,7 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import harden
 from driftwatch.errors import InputError
-from driftwatch.formats.first_records import FirstRecords
+from driftwatch.formats.sanity.first_records import FirstRecords
 from driftwatch.posteriors.confidence import with_confidence
 from driftwatch.posteriors.frames import FrameReader
 from driftwatch.posteriors.sanity import Misreading, misreading

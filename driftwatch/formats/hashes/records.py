@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from driftwatch.formats import columns
 from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
 from driftwatch.formats.encodings.documents import UNREADABLE
 from driftwatch.formats.encodings.text_kinds import text_kind
-from driftwatch.formats.table_hashes import Hashes, of_bytes, of_scores, of_scores_in, of_table
+from driftwatch.formats.hashes.tables import Hashes, of_bytes, of_scores, of_scores_in, of_table
+from driftwatch.formats.values import columns
 lazy from driftwatch.formats.encodings import delimited
 
 NO_RECORD = xxh3_64_intdigest(b"")  # the hash of a header or an empty line

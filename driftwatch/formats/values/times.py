@@ -18,7 +18,15 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import DateOrder
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
-from driftwatch.formats.columns import Column, as_numpy, distinct, is_text, numbers, text_array, value_at
+from driftwatch.formats.values.columns import (
+    Column,
+    as_numpy,
+    distinct,
+    is_text,
+    numbers,
+    text_array,
+    value_at,
+)
 
 _EARLIEST, _LATEST = -62e9, 253e9  # the years that ISO 8601 can write
 _WEEKDAY_OR_TIME = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:\d\d?:[\d:.]+(?: ?[ap]m)?,? )?"

@@ -12,11 +12,11 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.errors import InputError, quoted
 from driftwatch.formats.advice.sample import Sample, without_the_needless
-from driftwatch.formats.classes import in_label_order
-from driftwatch.formats.columns import distinct
-from driftwatch.formats.misread import Settings, mending, passing
-from driftwatch.formats.opened_chunk import OpenedChunk
-from driftwatch.formats.reference_rows import ReferenceRows
+from driftwatch.formats.records.opened_chunk import OpenedChunk
+from driftwatch.formats.references.rows import ReferenceRows
+from driftwatch.formats.sanity.misread import Settings, mending, passing
+from driftwatch.formats.values.classes import in_label_order
+from driftwatch.formats.values.columns import distinct
 from driftwatch.posteriors.spelling import spelling
 
 _TRUTH_WORDS = re.compile(r"true|truth|actual|gold|target|observed|outcome|^y$|y_?test", re.IGNORECASE)

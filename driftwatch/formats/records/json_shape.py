@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from driftwatch.formats.columns import filled_from
 from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
 from driftwatch.formats.fields import CLASS_NAMES, FieldMap, dig, steps
+from driftwatch.formats.values.columns import filled_from
 
 
 class JsonShape:

@@ -6,8 +6,8 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL, Batch, Segments, concatenate, rows_by_version, top_class
 from driftwatch.engine.reference.reference import Written, check_classes
 from driftwatch.formats.decoder import Decoded, Decoder
-from driftwatch.formats.opened_chunk import OpenedChunk
-from driftwatch.formats.survey import Survey
+from driftwatch.formats.records.opened_chunk import OpenedChunk
+from driftwatch.formats.references.survey import Survey
 from driftwatch.posteriors.sanity import Misreading, misreading
 from driftwatch.posteriors.spelling import header_key
 

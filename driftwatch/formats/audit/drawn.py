@@ -9,8 +9,8 @@ from driftwatch.arrays import Floats
 from driftwatch.engine.labels.window import LEAST_CHANCE, NOT_DRAWN, UNIFORM
 from driftwatch.errors import InputError, quoted
 from driftwatch.formats.chunks import Fault, Faults
-from driftwatch.formats.columns import Column, distinct, number
 from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.values.columns import Column, distinct, number
 from driftwatch.posteriors.spelling import header_key
 
 DRAWN_FIELDS = ("audit", "probability")  # where both are given, the last counts

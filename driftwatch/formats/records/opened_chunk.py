@@ -16,8 +16,8 @@ from driftwatch.formats.encodings.documents import JsonLines, decode_all
 from driftwatch.formats.encodings.message_values import json_values
 from driftwatch.formats.encodings.text_kinds import text_kind
 from driftwatch.formats.fields import FieldMap, steps
-from driftwatch.formats.partitions import partition_values
-from driftwatch.formats.times import TimeReader
+from driftwatch.formats.records.partitions import partition_values
+from driftwatch.formats.values.times import TimeReader
 lazy from driftwatch.formats.encodings.delimited import find_header, read_table
 
 _SAMPLE_BYTES = 4096  # at each end of a message, in which the keys of an envelope are looked for

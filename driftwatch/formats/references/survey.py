@@ -8,13 +8,13 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.config.model import ModelConfig
 from driftwatch.errors import InputError
-from driftwatch.formats.cells import nested
-from driftwatch.formats.classes import in_label_order
-from driftwatch.formats.columns import distinct, numbers, value_at
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.json_shape import JsonShape
-from driftwatch.formats.opened_chunk import OpenedChunk, found_fields
-from driftwatch.formats.rows import Rows, rows_of
+from driftwatch.formats.records.json_shape import JsonShape
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
+from driftwatch.formats.records.rows import Rows, rows_of
+from driftwatch.formats.values.cells import nested
+from driftwatch.formats.values.classes import in_label_order
+from driftwatch.formats.values.columns import distinct, numbers, value_at
 from driftwatch.posteriors.naming import completes
 from driftwatch.posteriors.spelling import loosely, spelling
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftwatch.errors import InputError
-from driftwatch.formats import s3
 from driftwatch.formats.chunks import Chunk, Wanted
 from driftwatch.formats.encodings.content import open_file, read_chunks
+from driftwatch.formats.lakes import s3
 
 # These keep files that have been replaced, which only their logs tell from the current ones.
 _TABLE_FORMATS = {

@@ -1,0 +1,1 @@
+"""What `Monitor` is given, which is arrays and data frames and not bytes."""

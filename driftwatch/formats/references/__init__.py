@@ -1,0 +1,1 @@
+"""A reference, from its files to its rows. Every row must be good."""

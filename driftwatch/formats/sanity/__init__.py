@@ -1,0 +1,1 @@
+"""The sanity check of a stream, and the flag that mends each misreading."""

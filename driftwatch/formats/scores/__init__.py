@@ -1,0 +1,1 @@
+"""A record's scores, however they are written, as one probability for each class."""
