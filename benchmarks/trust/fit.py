@@ -18,7 +18,7 @@ from benchmarks.trust.setup import Study
 from driftwatch.engine.alerts import tolerance
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.batch import Batch
-from driftwatch.engine.estimate import drift, incident
+from driftwatch.engine.estimate import departure, drift, incident
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference import axes
 from driftwatch.engine.reference.expectation import Expectation
@@ -28,7 +28,8 @@ from driftwatch.engine.settings import Settings
 CONSTANTS = {
     incident: ("SURGE", "SIZE", "SURGE_STARTS", "SHIFT_STARTS"),
     axes: ("WEAK",),
-    drift: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT", "LEAN", "MISLEADING"),
+    departure: ("MOST_DRIFT", "FIRST_SWING", "FIRST_LEVEL", "SLOW_SHIFT"),
+    drift: ("LEAN", "MISLEADING"),
     tolerance: ("SWINGS", "DOUBTS"),
 }
 STEP = 1.5
@@ -59,7 +60,7 @@ class Trial:
 
     def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
         for windows, actual, incidents in self._runs:
-            memory, evidence = drift.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
+            memory, evidence = departure.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
             expected = Expectation.stacked([fitted.steady] * len(actual))
             estimates = fitted.estimate(memory, windows, expected)
             verdicts = fitted.rule.update(evidence, windows, estimates, expected, fitted.noise)

@@ -11,7 +11,8 @@ from driftwatch.engine.alerts.threshold import Chance
 from driftwatch.engine.alerts.tolerance import Tolerance
 from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import unclaimed_hits
-from driftwatch.engine.estimate.drift import DriftFilter, DriftMemory, Estimates, under_label_shift
+from driftwatch.engine.estimate.departure import DriftMemory
+from driftwatch.engine.estimate.drift import DriftFilter, Estimates, under_label_shift
 from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer
 from driftwatch.engine.estimate.weights import assumed_shares

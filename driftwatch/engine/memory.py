@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from driftwatch.engine.alerts.change_points import ChangeHistories
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.alerts.misfit import MisfitState
-from driftwatch.engine.estimate.drift import DriftMemory
+from driftwatch.engine.estimate.departure import DriftMemory
 from driftwatch.engine.expected.recent import RecentWindows
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.scoring import Scores

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import Batch
-from driftwatch.engine.estimate.drift import DriftMemory
+from driftwatch.engine.estimate.departure import DriftMemory
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.engine.settings import Settings

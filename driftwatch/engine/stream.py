@@ -13,7 +13,8 @@ from driftwatch.engine.alerts.change_points import ChangeDetector
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.alerts.shift import Shift, Verdicts
 from driftwatch.engine.batch import NO_LABEL, Batch
-from driftwatch.engine.estimate.drift import DriftMemory, Estimates
+from driftwatch.engine.estimate.departure import DriftMemory
+from driftwatch.engine.estimate.drift import Estimates
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.expected.recent import Measured
 from driftwatch.engine.figures import Figures

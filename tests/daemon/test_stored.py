@@ -15,7 +15,7 @@ import pytest
 from driftwatch import Monitor
 from driftwatch.engine.checkpoint.migrations import FORMAT_VERSION
 from tests.support.daemon import Daemon
-from tests.support.model import MARCH, STORM, records, reference_rows, scores, write
+from tests.support.model import CLASSES, MARCH, STORM, USUAL, draw, records, reference_rows, scores, write
 from tests.support.servers import wait_for
 
 STORED = Path(__file__).parent / "stored"
@@ -31,14 +31,13 @@ def daemon_on(folder, state):
     return Daemon("run", "http", "--reference", folder / "reference.jsonl.gz", *options)
 
 
-def monitor_on(folder):
+def monitor_on(folder, **settings):
     rows = [
         json.loads(line)
         for line in gzip.decompress((folder / "reference.jsonl.gz").read_bytes()).splitlines()
     ]
-    return Monitor(
-        list(map(scores, rows)), [row["label"] for row in rows], classes=["ok", "late", "lost"], window=100
-    )
+    labels, settings = [row["label"] for row in rows], {"window": 100} | settings
+    return Monitor(list(map(scores, rows)), labels, classes=["ok", "late", "lost"], **settings)
 
 
 def store(folder):
@@ -60,6 +59,8 @@ def store(folder):
     (folder / "monitor.gz").write_bytes(gzip.compress(monitor.save()))
     label_some_windows(monitor := monitor_on(folder))
     (folder / "labelled-monitor.gz").write_bytes(gzip.compress(monitor.save()))
+    live_ten_days(monitor := monitor_with_everything(folder))
+    (folder / "full-monitor.gz").write_bytes(gzip.compress(monitor.save()))
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -105,6 +106,47 @@ def test_what_labels_had_taught(name):
     assert report["corrected_by"] == {"windows": 4, "labels": 400}
     assert report["prevalence"]["lost"] > report["quantified"]["lost"] + 0.05
     assert report["prevalence"] == pytest.approx(expected["prevalence"], abs=0.05)
+
+
+def monitor_with_everything(folder):
+    versions = ["v1", "v2"] * 150
+    return monitor_on(folder, versions=versions, window="4h", cycle="day", audit=20, label_retention=2000)
+
+
+def add_hours(monitor, first, count):
+    """Of 60 records each, with storms by night, two versions and two regions. Returns the reports."""
+    reports = []
+    for hour in range(first, first + count):
+        posteriors, _ = draw(STORM if hour % 24 < 8 else USUAL, 60, hour)
+        ids = np.arange(60 * hour, 60 * hour + 60)
+        fields = {"versions": ["v1", "v1", "v2"] * 20, "segments": ["eu", "us"] * 30}
+        reports += monitor.update(posteriors, timestamps=MARCH + 60 * ids, ids=ids, **fields)
+    return reports
+
+
+def live_ten_days(monitor):
+    """It ends with a window open, a segment's level accepted, and the last day's picks not given out."""
+    for day in range(10):
+        if picked := monitor.take_audit():
+            monitor.add_labels(picked, [CLASSES[each % 3] for each in picked])
+        add_hours(monitor, 24 * day, 24)
+    monitor.accept("eu")
+
+
+@pytest.mark.parametrize("name", [each for each in FORMATS if each != "format-1"])
+def test_a_cycle_versions_picks_and_an_accepted_level(name):
+    monitor = monitor_with_everything(STORED / name)
+    assert monitor.restore(gzip.decompress((STORED / name / "full-monitor.gz").read_bytes())) == []
+    picked = monitor.take_audit()
+    assert len(picked) == 6 * 20
+    assert all(
+        each["audited"] for each in monitor.add_labels(picked, ["ok"] * len(picked)) if not each["segment"]
+    )
+    whole, eu, us = add_hours(monitor, 240, 2)
+    assert (whole["window"], whole["records"], whole["cycle"]) == (59, 240, "day")
+    assert {name: each["records"] for name, each in whole["versions"].items()} == {"v1": 160, "v2": 80}
+    assert whole["corrected_by"] == {"windows": 59, "labels": 59 * 20}
+    assert (eu["accepted"], us["accepted"]) == ({"window": 59, "at": None}, None)
 
 
 if __name__ == "__main__":

@@ -11,10 +11,10 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.engine.alerts.evidence import DEPARTURE, MEMORY, Alert, Evidence
 from driftwatch.engine.alerts.raising import Conditions, Passed, passed_tests
+from driftwatch.engine.alerts.sliding import sliding
 from driftwatch.engine.alerts.threshold import Chance
 from driftwatch.engine.alerts.tolerance import SwingMemory, Tolerance
 from driftwatch.engine.estimate.drift import Estimates
-from driftwatch.engine.estimate.sliding import sliding
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, WindowEstimates
 from driftwatch.engine.reference.expectation import Expectation
 

@@ -16,11 +16,9 @@ from driftwatch.engine.estimate.cuts import Cuts
 
 
 class Unexplained(NamedTuple):
-    """Each is (windows, 1)."""
-
-    size: Floats  # 0 on average under label shift
-    error: Floats  # its standard error then
-    lasting_error: Floats  # the part of that which is the reference's, and is the same in every window
+    size: float  # 0 on average under label shift
+    error: float  # its standard error then
+    lasting_error: float  # the part of that which is the reference's, and is the same in every window
 
 
 class Residual:
@@ -39,7 +37,8 @@ class Residual:
         correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
         self._spread = float(np.sqrt(2 * np.mean(correlations**2)))
 
-    def of(self, calibrated: Floats, cuts: Cuts, unmixed_mean: Floats, shares: Floats) -> Unexplained:
+    def of(self, calibrated: Floats, cuts: Cuts, unmixed_mean: Floats, shares: Floats) -> Floats:
+        """For each window, a row that is an `Unexplained`."""
         classes, sampling = len(calibrated), 1 / cuts.records
         residual = cuts.means(np.sqrt(calibrated)) - np.matvec(self._profiles, unmixed_mean)
         shares = shares + 1 / (cuts.records + classes)  # a class that reads as absent may have a record
@@ -48,4 +47,4 @@ class Residual:
         lasting = np.vecdot(shares, of_reference, keepdims=True)
         unit = lasting + sampling
         excess = np.vecdot(residual, residual / variances, keepdims=True) / classes - 1
-        return Unexplained(excess * unit, self._spread * unit, self._spread * lasting)
+        return np.concatenate([excess * unit, self._spread * unit, self._spread * lasting], axis=1)

@@ -5,6 +5,8 @@ reference rows of class k. Under label shift, s = M⁻¹ r has mean exactly the 
 for any anchor; one near the truth only makes s less noisy.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.errors import InputError
 
 _CACHED_VALUES = 200_000
+_WORST_CONDITION = 1e9
 _ROWS_FOR_A_MAP = 20_000  # of each class; more would slow a window down and gain nothing
 
 
@@ -70,11 +73,11 @@ class Unmixer:
         self.prior = self.counts / len(labels)
         # No anchor share may be 0, or that class's records would all look alike.
         self.anchor = np.maximum(baseline, 0.5 / len(labels))
-        self.by_class = [calibrated[:, labels == k] for k in range(len(calibrated))]
-        self.at_baseline = self._map(self.anchor, self.by_class)
-        self._thinned = [
-            np.ascontiguousarray(rows[:, :: -(-rows.shape[1] // _ROWS_FOR_A_MAP)]) for rows in self.by_class
-        ]
+        by_class = [np.flatnonzero(labels == k) for k in range(len(calibrated))]
+        self.at_baseline = self._map(self.anchor, *_side_by_side(calibrated, by_class))
+        self._thinned = _side_by_side(
+            calibrated, [rows[:: -(-len(rows) // _ROWS_FOR_A_MAP)] for rows in by_class]
+        )
         self._on_grid = lru_cache(max(2, _CACHED_VALUES // len(calibrated) ** 2))(self._map_on_grid)
 
     def near(self, shares: Floats, records: Floats) -> UnmixingMap:
@@ -92,27 +95,35 @@ class Unmixer:
         if not exponents.any():
             return self.at_baseline
         try:
-            return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), self._thinned)
+            return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), *self._thinned)
         except InputError:
             return self.at_baseline
 
-    def _map(self, anchor: Floats, by_class: list[Floats]) -> UnmixingMap:
-        weights = anchor / self.prior
-        corrected = [rows / weights.dot(rows) for rows in by_class]
-        means = np.column_stack([rows.sum(axis=1) / rows.shape[1] for rows in corrected])
-        if np.linalg.cond(means * weights[:, None]) > 1e9:
-            raise InputError(
-                "the scores do not tell the classes apart: some class scores just as a mix of the others does"
-            )
-        matrix = np.linalg.inv(means)
-        unmixed = (matrix.dot(rows) for rows in corrected)
-        counts = np.array([rows.shape[1] for rows in corrected])
-        squares = np.column_stack([np.einsum("ji,ji->j", rows, rows) for rows in unmixed])
+    def _map(self, anchor: Floats, rows: Floats, by_class: Cuts) -> UnmixingMap:
+        weights, counts = anchor / self.prior, by_class.sizes
+        corrected = rows / weights.dot(rows)
+        matrix = _inverse(by_class.means(corrected).T * weights[:, None]) * weights
+        unmixed = (matrix @ corrected[:, own] for own in by_class.slices)
+        squares = np.array([np.vecdot(own, own) for own in unmixed]).T
         identity = np.eye(len(counts))
         # Half an imagined misclassified row in each class: five clean rows do not prove a perfect model.
         imagined = np.maximum(identity, 1 / (len(counts) - 1)) / 2
         within = (np.maximum(squares - counts * identity, 0) + imagined) / np.maximum(counts - 1, 1)
         return UnmixingMap(weights, matrix, within, within / counts)
+
+
+def _side_by_side(calibrated: Floats, by_class: Sequence[Ints]) -> tuple[Floats, Cuts]:
+    return calibrated.take(np.concatenate(by_class), axis=1), Cuts(list(map(len, by_class)))
+
+
+def _inverse(mean_posteriors: Floats) -> Floats:
+    with suppress(np.linalg.LinAlgError):
+        inverse = np.linalg.inv(mean_posteriors)
+        if np.linalg.norm(inverse, 1) < _WORST_CONDITION:  # M's own norm is 1, as its columns sum to that
+            return inverse
+    raise InputError(
+        "the scores do not tell the classes apart: some class scores just as a mix of the others does"
+    )
 
 
 def onto_simplex(shares: Floats) -> Floats:

@@ -118,7 +118,7 @@ class Estimator:
             unmixed_mean,
             unmixed_square,
             near.noise(debiased, cuts.records),
-            np.concatenate(self.residual.of(calibrated, cuts, unmixed_mean, debiased), axis=1),
+            self.residual.of(calibrated, cuts, unmixed_mean, debiased),
         )
         return windows, ScoredRecords(top, confidence, calibrated, unmixed)
 
