@@ -15,7 +15,8 @@ from driftwatch.engine.windowing.windower import IN_ORDER, Arrival
 from driftwatch.errors import InputError
 from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
-from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.references.files import load_reference
 from driftwatch.formats.values.segment_spellings import SegmentSpellings
 

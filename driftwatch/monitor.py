@@ -25,12 +25,12 @@ from driftwatch.engine.settings import Settings, explain
 from driftwatch.engine.step import Step
 from driftwatch.engine.windowing.windower import Room
 from driftwatch.errors import InputError
-from driftwatch.formats.audit.drawn import chances_given
+from driftwatch.formats.audit.chances import chances_given
 from driftwatch.formats.python.scores import PythonScores
 from driftwatch.formats.python.single_records import Fields, SingleRecords
-from driftwatch.formats.values.classes import ClassIndex
-from driftwatch.formats.values.columns import distinct, segment_name
+from driftwatch.formats.values.columns import distinct, distinct_names, segment_name
 from driftwatch.formats.values.times import ProvedTimes, TimeReader
+from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
 
@@ -284,12 +284,10 @@ def _versions(versions: ArrayLike, count: int) -> NDArray[np.bytes_]:
     """One name may stand for all rows."""
     if isinstance(versions, str | int):
         return version_column([segment_name(versions)], np.zeros(count, int))
-    names, codes = distinct(_values(versions, "versions", count))
-    return version_column([segment_name(name) for name in names], codes)
+    return version_column(*distinct_names(_values(versions, "versions", count)))
 
 
 def _segments(segments: ArrayLike | None, count: int) -> Segments | None:
     if segments is None:
         return None
-    names, codes = distinct(_values(segments, "segments", count))
-    return Segments([segment_name(name) for name in names], codes)
+    return Segments(*distinct_names(_values(segments, "segments", count)))

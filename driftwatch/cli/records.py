@@ -6,7 +6,8 @@ from driftwatch.engine.gathering import Records
 from driftwatch.errors import InputError
 from driftwatch.formats.advice.for_stream import with_advice
 from driftwatch.formats.chunks import Chunk
-from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.routing import Router
 from driftwatch.rejects import RejectLog
 

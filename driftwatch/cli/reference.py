@@ -19,9 +19,10 @@ from driftwatch.engine.batch import Batch, concatenate, time_range
 from driftwatch.engine.reference.reference import check_classes
 from driftwatch.errors import InputError
 from driftwatch.formats.chunks import Chunk
-from driftwatch.formats.decoder import NO_LABEL_GIVEN, Decoded, Decoder
+from driftwatch.formats.decoder import NO_LABEL_GIVEN, Decoder
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.lakes.lake import Lake
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.references.files import load_reference
 from driftwatch.formats.routing import Router
 from driftwatch.formats.values.times import TimeReader

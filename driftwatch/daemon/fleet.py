@@ -13,7 +13,8 @@ from driftwatch.engine.report import LabelProblem, Report
 from driftwatch.engine.step import Revision, Step
 from driftwatch.engine.windowing.windower import Arrival
 from driftwatch.formats.chunks import Chunk, Fault, Messages
-from driftwatch.formats.decoder import Decoded, Proved
+from driftwatch.formats.decoder import Proved
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
 from driftwatch.rejects import RejectLog

@@ -13,7 +13,7 @@ from driftwatch.arrays import Ints
 from driftwatch.config.daemon import Config
 from driftwatch.daemon.fleet import Fleet
 from driftwatch.formats.chunks import Fault, Messages
-from driftwatch.formats.decoder import Decoded
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.routing import Router
 from driftwatch.sources.source import partition_number
 from driftwatch.store.state_file import Store

@@ -21,7 +21,7 @@ from driftwatch.daemon.intake import Intake
 from driftwatch.daemon.pacing import pace, unread_partitions
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
 from driftwatch.errors import InputError
-from driftwatch.formats.audit.drawn import DRAWN_FIELDS
+from driftwatch.formats.audit.chances import DRAWN_FIELDS
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from driftwatch import limits
 from driftwatch.arrays import Bools, Floats, Ints, Texts
+from driftwatch.posteriors.classes import NO_LABEL as NO_LABEL
 
 WHOLE = ""  # the segment that every record is in
-NO_LABEL = -1
 NO_ID = 0
 NO_TEXT = b""
 NO_VERSION = "(none)"

@@ -1,8 +1,6 @@
 """One model's records, from an opened chunk to a batch."""
 
-from collections import Counter
 from copy import copy
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -14,37 +12,24 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_ID, NO_LABEL, Batch, Segments, harden, version_column
 from driftwatch.engine.ids import hash_ids, id_texts
 from driftwatch.engine.reference.reference import Reference
-from driftwatch.formats.audit.drawn import chances_of, drawn_fields
+from driftwatch.formats.audit.chances import chances_of, drawn_fields
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
-from driftwatch.formats.records.partitions import with_partition
-from driftwatch.formats.records.rows import Rows, rows_of
-from driftwatch.formats.sanity.misread import StreamCheck
+from driftwatch.formats.records.rows import Rows, rows_of, with_partition
+from driftwatch.formats.sanity.stream_check import StreamCheck
 from driftwatch.formats.scores.reader import ScoreReader
 from driftwatch.formats.scores.score_faults import new_class
 from driftwatch.formats.serving import READERS
 from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.serving.rows import ServingRows
-from driftwatch.formats.values.classes import ClassIndex
-from driftwatch.formats.values.columns import distinct, segment_name, values
+from driftwatch.formats.values.columns import class_numbers, distinct_names, values
 from driftwatch.formats.values.times import ProvedTimes, TimeReader
+from driftwatch.posteriors.classes import ClassIndex
 
 NO_LABEL_GIVEN = Fault("invalid_label", "a late label needs the fields id and label")
-
-
-@dataclass
-class Decoded:
-    batch: Batch
-    origins: Ints  # for each record, its place in the chunk
-    segments: Segments | None = None
-    rejects: list[Reject] = field(default_factory=list)  # dropped
-    bad_labels: list[Reject] = field(default_factory=list)  # kept, without their label
-    skipped: list[Reject] = field(default_factory=list)  # JSON in a log that is no record, and so no drop
-    # Of the rejects that still name a segment: how many, by segment and reason.
-    segment_drops: Counter[tuple[str, str]] = field(default_factory=Counter)
-    chances: Floats | None = None  # of late labels, if any is of the team's own random sample
 
 
 class Proved(msgspec.Struct):
@@ -119,14 +104,13 @@ class Decoder:
         ):
             batch.partitions, batch.offsets = chunk.partitions[rows.origins], chunk.offsets[rows.origins]
         if (versions := rows.column(VERSION)) is not None:
-            found, codes = distinct(versions)
-            batch.versions = version_column([segment_name(value) for value in found], codes)
+            batch.versions = version_column(*distinct_names(versions))
         decoded = Decoded(batch, rows.origins, self._segments(rows, faults), rejects)
         decoded.bad_labels = [
             (int(rows.origins[row]), why) for row, why in bad_labels.items() if row not in faults
         ]
         predicted = self._predicted_beside(rows, faults)
-        return self._checked(_without(decoded, faults), predicted)
+        return self._checked(decoded.drop(faults), predicted)
 
     def late_labels(self, opened: OpenedChunk) -> Decoded:
         """A batch with ids and labels, and no scores."""
@@ -142,7 +126,7 @@ class Decoder:
             faults.setdefault(row, NO_LABEL_GIVEN)
         decoded = Decoded(Batch(np.empty((0, count)), None, labels, ids), rows.origins, None, rejects)
         decoded.chances = chances_of({field: rows.column(field) for field in self._drawn}, faults)
-        return _without(decoded, faults)
+        return decoded.drop(faults)
 
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
@@ -155,7 +139,7 @@ class Decoder:
 
     def _checked(self, decoded: Decoded, predicted: Ints | None) -> Decoded:
         if self._check:
-            decoded = _without(decoded, self._check.faults(decoded.batch, predicted, self.scores))
+            decoded.drop(self._check.faults(decoded.batch, predicted, self.scores))
             if self.config.labels_only:
                 decoded.batch.scores = harden(decoded.batch.scores)
         return decoded
@@ -196,16 +180,13 @@ class Decoder:
     def _labels(self, rows: Rows, faults: Faults) -> Ints | None:
         if (column := rows.column("label")) is None:
             return None
-        names, codes = distinct(column)
-        found = [self.classes.find(name) for name in names]
-        if None in found:
-            why = {
-                code: Fault("invalid_label", f"the label {self.classes.unknown(names[code])}")
-                for code, number in enumerate(found)
-                if number is None
-            }
-            faults |= {row: why[code] for row, code in enumerate(codes.tolist()) if code in why}
-        return np.array([NO_LABEL if number is None else number for number in found], np.int16)[codes]
+        labels, unknown = class_numbers(
+            column,
+            self.classes.find,
+            lambda name: Fault("invalid_label", f"the label {self.classes.unknown(name)}"),
+        )
+        faults |= unknown
+        return labels
 
     def _ids(self, rows: Rows) -> list[Any] | None:
         column = rows.column("id") if self.ids else None
@@ -214,8 +195,7 @@ class Decoder:
     def _segments(self, rows: Rows, faults: Faults) -> Segments | None:
         if (column := rows.column(SEGMENT)) is None:
             return None
-        found, codes = distinct(column)
-        names = [segment_name(value) for value in found]
+        names, codes = distinct_names(column)
         if max(map(len, names)) > limits.NAME_LENGTH:
             fault = Fault(
                 "too_large", f"the segment is longer than the limit of {limits.NAME_LENGTH} characters"
@@ -223,22 +203,3 @@ class Decoder:
             too_long = np.array([len(name) > limits.NAME_LENGTH for name in names])[codes]
             faults |= dict.fromkeys(np.flatnonzero(too_long).tolist(), fault) | faults
         return Segments(names, codes)
-
-
-def _without(decoded: Decoded, faults: Faults) -> Decoded:
-    if faults:
-        kept = np.ones(len(decoded.origins), bool)
-        kept[list(faults)] = False
-        origins = decoded.origins.tolist()
-        decoded.rejects = sorted(
-            [*decoded.rejects, *((origins[row], fault) for row, fault in faults.items())]
-        )
-        decoded.batch, decoded.origins = decoded.batch[kept], decoded.origins[kept]
-        if decoded.chances is not None:
-            decoded.chances = decoded.chances[kept]
-        if decoded.segments:
-            names, codes = decoded.segments.names, decoded.segments.codes
-            named = zip(codes[list(faults)].tolist(), faults.values(), strict=True)
-            decoded.segment_drops.update((names[code], fault.reason) for code, fault in named)
-            decoded.segments = Segments(names, codes[kept])
-    return decoded

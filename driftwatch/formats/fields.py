@@ -55,9 +55,8 @@ class FieldMap:
         """The names or paths to try, best first."""
         if field in self.groupings:
             return [self.groupings[field]] if self.groupings[field] else []
-        if (
-            field == CLASS_NAMES and field not in self.mapped
-        ):  # which stand beside the scores, wherever those are
+        if field == CLASS_NAMES and field not in self.mapped:
+            # They stand beside the scores, wherever those are.
             above = self.mapped.get("proba", "").rpartition(".")[:2]
             return ["".join([*above, name]) for name in NAME_LISTS]
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None

@@ -12,19 +12,21 @@ from driftwatch.arrays import Ints
 from driftwatch.engine.batch import groups
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
-from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import steps
+from driftwatch.formats.lakes.partitions import partition_value
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.json_shape import JsonShape
-from driftwatch.formats.records.opened_chunk import OpenedChunk, open_runs
-from driftwatch.formats.records.partitions import partition_value
+from driftwatch.formats.records.opened_chunk import OpenedChunk
+from driftwatch.formats.records.opening import open_runs
 from driftwatch.formats.records.parts import bounded_parts, records_in_part
 from driftwatch.formats.records.rows import TableRows
 from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.formats.serving.rows import MODEL_PATHS
-from driftwatch.formats.values.columns import distinct, segment_name
+from driftwatch.formats.values.columns import distinct_names
 
 UNROUTED = ""
 QUERY_MODEL = "?model"  # a header that no client can send: it holds the model named in a URL
@@ -145,10 +147,10 @@ class Router:
 
     def _targets(self, opened: OpenedChunk, column: list[object]) -> tuple[list[str], Ints]:
         """The models, and for each record the number of its own."""
-        names, codes = distinct(column)
+        names, codes = distinct_names(column)
         in_path = (partition_value(opened.partition, each.fields, "model") for each in self.decoders.values())
         unnamed = next(filter(None, in_path), self._only or "") if opened.partition else self._only or ""
-        return [segment_name(name) or unnamed for name in names], codes
+        return [name or unnamed for name in names], codes
 
     def _model_column(self, opened: OpenedChunk) -> list[object]:
         if opened.table is not None:
@@ -164,8 +166,8 @@ class Router:
         names = names or [None] * len(origins)
         if isinstance(opened.chunk, Messages) and opened.chunk.headers:
             # A server's own model_name need not be the name that its logger or the URL gives.
-            found, codes = distinct(names)
-            unknown = np.array([segment_name(name) not in self.decoders for name in found], bool)[codes]
+            found, codes = distinct_names(names)
+            unknown = np.array([name not in self.decoders for name in found], bool)[codes]
             named = cache(partial(_model_in_headers, opened.chunk.headers))
             for row in np.flatnonzero(unknown).tolist():
                 names[row] = named(origins[row]) or names[row]
@@ -173,10 +175,9 @@ class Router:
 
     def _split_into_records(self, opened: OpenedChunk) -> list[object] | None:
         """Make each payload one record, and return the model of each."""
-        documents = decode_all(opened.payloads, self._with_model)
-        opened.rejects += [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
-        opened.payloads = [payload for payload, _ in documents.decoded]
-        opened.origins = opened.origins[documents.origins]
+        documents = decode_all(opened.payloads, self._with_model).placed(opened.origins)
+        opened.rejects += documents.rejects
+        opened.payloads, opened.origins = [payload for payload, _ in documents.decoded], documents.origins
         return self._shape.column([record for _, record in documents.decoded], "model")
 
     def _with_model(self, payload: bytes) -> tuple[bytes, object]:

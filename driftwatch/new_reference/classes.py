@@ -8,10 +8,11 @@ from driftwatch.formats.advice.sample import what_was_found
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.records.json_shape import JsonShape
-from driftwatch.formats.records.opened_chunk import found_fields, open_chunk
+from driftwatch.formats.records.opened_chunk import found_fields
+from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.records.rows import rows_of
-from driftwatch.formats.values.classes import ClassIndex, in_label_order
 from driftwatch.formats.values.columns import distinct
+from driftwatch.posteriors.classes import ClassIndex, in_label_order
 from driftwatch.posteriors.spelling import loosely, spelling
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError, quoted
+from driftwatch.posteriors.classes import NO_LABEL, ClassIndex
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
 from driftwatch.posteriors.naming import NAME_LISTS, Naming, class_named_in, completes, namings, numbered
 from driftwatch.posteriors.probabilities import as_posteriors, as_probabilities
@@ -24,6 +25,7 @@ class FrameReader:
 
     def __init__(self, classes: Sequence[object], *, order_is_given: bool = False) -> None:
         self.classes = tuple(map(str, classes))
+        self._index = ClassIndex(self.classes)
         self.form: Form = "columns"  # of what was read last
         self.predicted: Ints | None = None  # the classes that stood beside its scores
         self.takes_arrays = True  # unless they might be in the order of the reference's named columns
@@ -123,17 +125,13 @@ class FrameReader:
         return np.column_stack([1 - column, column] if positive else [column, 1 - column])
 
     def _predicted(self, column: NDArray[Any]) -> Ints:
-        numbers = {loosely(name): number for number, name in enumerate(self.classes)}
-        numbers |= {name: number for number, name in enumerate(self.classes)}
         names, codes = np.unique(
             column.astype(str) if column.dtype == object else column, return_inverse=True
         )
         found = []
         for name in names.tolist():
-            if (number := numbers.get(name, numbers.get(loosely(name)))) is None:
-                raise InputError(
-                    f"{quoted(name)} is not one of the classes {quoted(', '.join(self.classes))}"
-                )
+            if (number := self._index.find_output(name)) in (None, NO_LABEL):
+                raise InputError(self._index.unknown(name))
             found.append(number)
         return np.array(found)[codes]
 

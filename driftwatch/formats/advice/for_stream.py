@@ -9,13 +9,14 @@ from driftwatch.formats.advice.sample import (
     SCORE_WORDS,
     Sample,
     what_was_found,
-    without_the_needless,
+    without_usual_names,
 )
 from driftwatch.formats.chunks import Chunk, Fault
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.records.opened_chunk import found_fields, open_chunk
-from driftwatch.formats.sanity.misread import UNLESS_RIGHT, Settings, may_lack_a_field, passing
+from driftwatch.formats.records.opened_chunk import found_fields
+from driftwatch.formats.records.opening import open_chunk
+from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, Flags, as_advice, may_lack_a_field
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.posteriors.naming import class_named_in
 
@@ -46,19 +47,19 @@ def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
             return f"pass --input-format {' or '.join(servers)}" + ", whichever wrote it" * (len(servers) > 1)
     time, classes = sample.time_field(), decoder.classes.names
     if time and _reads(sample, {"fields": sample.config.fields | time}, decoder):
-        return passing({"fields": time})
+        return as_advice({"fields": time})
     for settings in _readings(sample, classes):
         settings["fields"] = settings["fields"] | time
         # Only the user knows what an unnamed score is about.
         lacks_positive = "score" in settings["fields"] and decoder.scores.positive is None
         either = [{"positive": name} for name in classes] if lacks_positive else [{}]
         if any(_reads(sample, settings | each, decoder) for each in either):
-            flags, choices = without_the_needless(settings), " or ".join(map(repr, classes))
-            return (passing(flags) + f" --positive {choices}" * lacks_positive) * any(flags.values())
+            flags, choices = without_usual_names(settings), " or ".join(map(repr, classes))
+            return (as_advice(flags) + f" --positive {choices}" * lacks_positive) * any(flags.values())
     return ""
 
 
-def _readings(sample: Sample, classes: list[str]) -> Iterator[Settings]:
+def _readings(sample: Sample, classes: list[str]) -> Iterator[Flags]:
     """With what it takes to cut the reference down to as little as the stream has."""
     config, readings = (
         sample.config,
@@ -79,7 +80,7 @@ def _readings(sample: Sample, classes: list[str]) -> Iterator[Settings]:
             yield settings
 
 
-def _is_likely(settings: Settings, sample: Sample, classes: list[str]) -> bool:
+def _is_likely(settings: Flags, sample: Sample, classes: list[str]) -> bool:
     """With no labels to try it on, a column that could be a feature must have a telling name."""
     fields = settings["fields"]
     single, predicted = fields.get("score", fields.get("confidence")), fields.get("prediction")
@@ -92,7 +93,7 @@ def _is_likely(settings: Settings, sample: Sample, classes: list[str]) -> bool:
     return predicted not in FieldMap(sample.config).names("label")
 
 
-def _reads(sample: Sample, settings: Settings, decoder: Decoder) -> bool:
+def _reads(sample: Sample, settings: Flags, decoder: Decoder) -> bool:
     trial = Decoder(sample.config_with(settings), decoder.classes.names, ids=False)
     if decoder.reference and not {"top_k", "quantifier"} & settings.keys():
         trial.hold_to(decoder.reference)

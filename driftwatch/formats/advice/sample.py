@@ -14,12 +14,13 @@ from driftwatch.formats.chunks import Columns
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.lakes.lake import Lake
-from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, open_chunk, plain_record
-from driftwatch.formats.sanity.misread import Settings
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, plain_record
+from driftwatch.formats.records.opening import open_chunk
+from driftwatch.formats.sanity.remedies import Flags
 from driftwatch.formats.values.cells import by_name, nested
-from driftwatch.formats.values.classes import ClassIndex
 from driftwatch.formats.values.columns import distinct, number, numbers, values
 from driftwatch.formats.values.times import TimeReader
+from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.naming import namings, numbered
 
 Fields = dict[str, str]
@@ -44,7 +45,7 @@ class Sample:
         }
         self.fractions = [name for name, scores in self._numbers.items() if np.nanmax(scores % 1) > 0]
 
-    def readings(self, classes: list[str], without: str = "") -> Iterator[Settings]:
+    def readings(self, classes: list[str], without: str = "") -> Iterator[Flags]:
         """Every way in which it might hold scores, the most telling first."""
         for fields in self._of_every_class(classes):
             yield {"fields": fields}
@@ -70,7 +71,7 @@ class Sample:
                 return {} if known(name) else {"timestamp": name}
         return {}
 
-    def config_with(self, settings: Settings) -> ModelConfig:
+    def config_with(self, settings: Flags) -> ModelConfig:
         """What the user said of the scores is set aside, since it did not work."""
         kept = {
             field: name
@@ -108,7 +109,7 @@ class Sample:
         return sorted(found, key=lambda name: not CLASS_WORDS.search(name))
 
 
-def without_the_needless(settings: Settings) -> Settings:
+def without_usual_names(settings: Flags) -> Flags:
     fields = {field: name for field, name in settings["fields"].items() if field != name}
     return settings | {"fields": fields}
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 
 from driftwatch.errors import InputError
-from driftwatch.formats.audit.drawn import DRAWN_FIELDS
+from driftwatch.formats.audit.chances import DRAWN_FIELDS
 from driftwatch.formats.chunks import Chunk, Lines
 from driftwatch.formats.encodings.content import read_chunks
 from driftwatch.formats.fields import FieldMap

@@ -38,6 +38,11 @@ class Documents:
     origins: Ints  # the payload that each came from
     rejects: list[Reject]
 
+    def placed(self, origins: Ints) -> Documents:
+        """With each payload's place in its chunk, for its number."""
+        rejects = [(int(origins[at]), fault) for at, fault in self.rejects]
+        return Documents(self.decoded, origins[self.origins], rejects)
+
 
 class JsonLines(Sequence[bytes]):
     """The lines of a text. It is split only if it cannot be decoded in one call."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.windowing.windower import Room
-from driftwatch.formats.values.classes import ClassIndex
 from driftwatch.formats.values.columns import plain_numbers
+from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.probabilities import record_check
 
 

@@ -1,5 +1,6 @@
 """Records whose fields can be had by name, whether they came as JSON or as a table."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 lazy import pyarrow as pa
@@ -7,11 +8,11 @@ lazy import pyarrow as pa
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Reject
 from driftwatch.formats.fields import FieldMap, dig, steps
+from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk
-from driftwatch.formats.records.partitions import with_partition
 from driftwatch.formats.values.cells import nested
-from driftwatch.formats.values.columns import Column, values
+from driftwatch.formats.values.columns import Column, filled_from, values
 from driftwatch.posteriors.spelling import header_key, loosely
 
 
@@ -73,10 +74,27 @@ class TableRows:
         return array.dictionary_decode() if hasattr(array, "dictionary_decode") else array
 
 
+class _PartitionRows:
+    """A record's own field wins over its folder's."""
+
+    def __init__(self, rows: Rows, partition: Mapping[str, str], fields: FieldMap) -> None:
+        self.rows, self.partition, self.fields = rows, partition, fields
+        self.origins, self.starts_with = rows.origins, rows.starts_with
+
+    def column(self, field: str) -> Column | None:
+        own, value = self.rows.column(field), partition_value(self.partition, self.fields, field)
+        if value is None or not (own is None or isinstance(own, list)):
+            return own
+        return filled_from(own, [value] * len(self.origins))
+
+
+def with_partition(rows: Rows, partition: Mapping[str, str], fields: FieldMap) -> Rows:
+    return _PartitionRows(rows, partition, fields) if partition else rows
+
+
 def rows_of(opened: OpenedChunk, shape: JsonShape, fields: FieldMap) -> tuple[Rows, list[Reject]]:
     if opened.table is not None:
         return with_partition(TableRows(opened.table, opened.origins, fields), opened.partition, fields), []
-    documents = shape.documents(opened.payloads)
-    rejects = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
-    rows = JsonRows(shape, documents.decoded, opened.origins[documents.origins])
-    return with_partition(rows, opened.partition, fields), rejects
+    documents = shape.documents(opened.payloads).placed(opened.origins)
+    rows = JsonRows(shape, documents.decoded, documents.origins)
+    return with_partition(rows, opened.partition, fields), documents.rejects

@@ -11,12 +11,12 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.errors import InputError, quoted
-from driftwatch.formats.advice.sample import Sample, without_the_needless
+from driftwatch.formats.advice.sample import Sample, without_usual_names
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.references.rows import ReferenceRows
-from driftwatch.formats.sanity.misread import Settings, mending, passing
-from driftwatch.formats.values.classes import in_label_order
+from driftwatch.formats.sanity.remedies import Flags, as_advice, mending_flags
 from driftwatch.formats.values.columns import distinct
+from driftwatch.posteriors.classes import in_label_order
 from driftwatch.posteriors.spelling import spelling
 
 _TRUTH_WORDS = re.compile(r"true|truth|actual|gold|target|observed|outcome|^y$|y_?test", re.IGNORECASE)
@@ -31,7 +31,7 @@ _AS_GOOD = 0.1  # readings whose correlations are this near are told apart by th
 class _Reading(NamedTuple):
     rank: tuple[bool, int, bool, int]  # the first is whether the label's name says that it is the truth
     correlation: float
-    settings: Settings
+    settings: Flags
 
 
 def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -> str:
@@ -51,10 +51,10 @@ def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -
     tried = [each for each in tried if each.rank[0]] or tried
     most = max(each.correlation for each in tried)
     best = max((each for each in tried if each.correlation > most - _AS_GOOD), key=lambda each: each[:2])
-    flags = without_the_needless(best.settings | {"fields": best.settings["fields"] | sample.time_field()})
+    flags = without_usual_names(best.settings | {"fields": best.settings["fields"] | sample.time_field()})
     label = flags["fields"].get("label")
     doubt = f"if {quoted(label)} is the true class, " * bool(label and not best.rank[0])
-    return doubt + passing(flags) if any(flags.values()) else ""
+    return doubt + as_advice(flags) if any(flags.values()) else ""
 
 
 def _label_columns(sample: Sample) -> Iterator[tuple[str, list[str]]]:
@@ -70,13 +70,13 @@ def _label_columns(sample: Sample) -> Iterator[tuple[str, list[str]]]:
             yield name, sample.config.classes or in_label_order(labels)
 
 
-def _tried(sample: Sample, settings: Settings, classes: list[str]) -> _Reading | None:
+def _tried(sample: Sample, settings: Flags, classes: list[str]) -> _Reading | None:
     """How well it reads, and the settings as the sanity check completes them. None if it does not read."""
     if "score" in settings["fields"] and not sample.config.positive and set(classes) != {"0", "1"}:
         settings = settings | {"positive": classes[1]}
     rows = _read(sample, settings)
     if rows and (misread := rows.misreading()):
-        mended = mending(misread, rows.reader)
+        mended = mending_flags(misread, rows.reader)
         rows = _read(sample, settings := settings | mended) if mended else None
     if not rows or (rows.reader.logits != (settings.get("scores") == "logits") and "scores" in settings):
         return None
@@ -94,7 +94,7 @@ def _tried(sample: Sample, settings: Settings, classes: list[str]) -> _Reading |
     return _Reading(rank, correlation, settings)
 
 
-def _read(sample: Sample, settings: Settings) -> ReferenceRows | None:
+def _read(sample: Sample, settings: Flags) -> ReferenceRows | None:
     with suppress(InputError):
         rows = ReferenceRows([sample.opened], sample.config_with(settings))
         if len(rows.batch) and not rows.problems()[1]:

@@ -10,11 +10,12 @@ from driftwatch.errors import InputError
 from driftwatch.formats.advice.sample import what_was_found
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, open_chunk
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
+from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.references.advice import flags_for_reference
 from driftwatch.formats.references.rows import ReferenceRows
 from driftwatch.formats.references.survey import Unfound
-from driftwatch.formats.sanity.misread import UNLESS_RIGHT, reference_advice
+from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, reference_advice
 
 
 def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Reference, ModelConfig]:

@@ -5,7 +5,8 @@ import numpy as np
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL, Batch, Segments, concatenate, rows_by_version, top_class
 from driftwatch.engine.reference.reference import Written, check_classes
-from driftwatch.formats.decoder import Decoded, Decoder
+from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.references.survey import Survey
 from driftwatch.posteriors.sanity import Misreading, misreading
@@ -22,7 +23,7 @@ class ReferenceRows:
         self._opened, self._survey = opened_chunks, Survey(opened_chunks, own)
         self.classes = config.classes or self._survey.classes()
         check_classes(self.classes)
-        if self._survey.style == "prediction" or config.scores == "labels":
+        if self._survey.form == "prediction" or config.scores == "labels":
             config, own = config.for_labels_only(), own.for_labels_only()
         decoder = Decoder(own, self.classes, ids=False)
         self.reader = decoder.scores

@@ -13,12 +13,12 @@ from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.records.rows import Rows, rows_of
 from driftwatch.formats.values.cells import nested
-from driftwatch.formats.values.classes import in_label_order
 from driftwatch.formats.values.columns import distinct, numbers, value_at
+from driftwatch.posteriors.classes import in_label_order
 from driftwatch.posteriors.naming import completes
 from driftwatch.posteriors.spelling import loosely, spelling
 
-_STYLES = ("proba", "score", "confidence", "prediction")
+_FORMS = ("proba", "score", "confidence", "prediction")
 
 
 class Unfound(InputError):
@@ -28,19 +28,19 @@ class Unfound(InputError):
 class Survey:
     def __init__(self, opened_chunks: list[OpenedChunk], config: ModelConfig) -> None:
         fields = FieldMap(config)
-        self.found = next(filter(None, map(found_fields, opened_chunks)), [])
-        columns = {column: name for column in self.found if (name := fields.class_of(column)) is not None}
-        if len(columns) < len([column for column in self.found if column in columns]):
+        found = next(filter(None, map(found_fields, opened_chunks)), [])
+        columns = {column: name for column in found if (name := fields.class_of(column)) is not None}
+        if len(columns) < len([column for column in found if column in columns]):
             raise Unfound("a column of probabilities is there twice")
         columns = columns or {field: field[2:] for field in fields.mapped if field.startswith("p_")}
-        shape = JsonShape.of(fields, ["label", *_STYLES, *(f"p_{name}" for name in columns.values())])
+        shape = JsonShape.of(fields, ["label", *_FORMS, *(f"p_{name}" for name in columns.values())])
         self._opened, self._shape, self._fields = opened_chunks, shape, fields
         self._first = next(self.rows())
         self._labels = self._spellings_of_labels()
         self._columns = self._of_classes(columns, config)
         has_enough = len(self._columns) > 1 or (self._columns and len(self._labels) == 2)
-        self.style = "columns" if has_enough else next(filter(self._has, _STYLES), None)
-        if self.style is None:
+        self.form = "columns" if has_enough else next(filter(self._has, _FORMS), None)
+        if self.form is None:
             raise Unfound("no scores: expected a p_CLASS for each class, proba, score or prediction")
         if self._first.column("label") is None:
             raise Unfound("a reference needs the true class in the field label")
@@ -65,7 +65,7 @@ class Survey:
                 self._labels.get(loosely(name), name) if column[:1].isupper() else spelling(name)
                 for column, name in self._columns.items()
             ]
-        if self.style == "proba" and (column := self._first.column("proba")) is not None:
+        if self.form == "proba" and (column := self._first.column("proba")) is not None:
             first = nested(value_at(column, 0))
             if isinstance(first, dict) and {loosely(name) for name in first} >= self._labels.keys():
                 return [spelling(name) for name in first]
@@ -95,7 +95,7 @@ class Survey:
         scores = {column: self._numbers(f"p_{name}") for column, name in columns.items()}
         own = [scores[column] for column in columns if column not in strangers]
         if not own:  # then they are the scores only for want of any other
-            return {} if any(map(self._has, _STYLES)) and not _sum_to_1([*scores.values()]) else columns
+            return {} if any(map(self._has, _FORMS)) and not _sum_to_1([*scores.values()]) else columns
         are_enough = _sum_to_1(own) or (len(known) == 2 and len(own) == 1)
         totals = np.nansum(own, axis=0)
 

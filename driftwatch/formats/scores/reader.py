@@ -15,12 +15,20 @@ from driftwatch.formats.fields import CLASS_NAMES
 from driftwatch.formats.records.rows import Rows
 from driftwatch.formats.scores import score_faults
 from driftwatch.formats.values.cells import by_name, nested
-from driftwatch.formats.values.classes import ClassIndex
-from driftwatch.formats.values.columns import Column, distinct, number, numbers, plain_numbers, values
+from driftwatch.formats.values.columns import (
+    Column,
+    class_numbers,
+    distinct,
+    number,
+    numbers,
+    plain_numbers,
+    values,
+)
+from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
 from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities
 
-_Style = Callable[[Rows, Faults], Floats | None]
+_Form = Callable[[Rows, Faults], Floats | None]
 
 
 class ScoreReader:
@@ -35,7 +43,7 @@ class ScoreReader:
         self._reference: Written | None = None
         self._meaning = ScoreMeaning()
         self._one_score_fault = score_faults.one_score(classes.names, self.positive)
-        self._styles: dict[str, _Style] = {
+        self._forms: dict[str, _Form] = {
             self.columns[0]: self._from_columns,
             "proba": self._from_proba,
             "confidence": self._from_confidence,
@@ -54,21 +62,21 @@ class ScoreReader:
     def read(self, rows: Rows) -> tuple[Floats, Faults]:
         """Probabilities that sum to 1, and the rows that have none."""
         with np.errstate(all="ignore"):
-            scores, faults = self.raw(rows)
+            scores, faults = self._as_written(rows)
             return self._probabilities(scores, faults), faults
 
-    def raw(self, rows: Rows) -> tuple[Floats, Faults]:
+    def _as_written(self, rows: Rows) -> tuple[Floats, Faults]:
+        """Each record is read in the first form that it has, so that one source may mix them."""
         scores: Floats | None = None
         faults: Faults = {}
         lacking: Any = np.ones(len(rows.origins), bool)
-        styles = [
-            self._styles[each] for each in sorted(self._styles, key=lambda at: not rows.starts_with(at))
-        ]
-        styles.insert(0 if self.config.scores == "labels" else len(styles), self._from_prediction)
+        fields = sorted(self._forms, key=lambda field: not rows.starts_with(field))
+        readers = [self._forms[field] for field in fields]
+        readers.insert(0 if self.config.scores == "labels" else len(readers), self._from_prediction)
         forms = []
-        for style in styles:
+        for read in readers:
             found_faults: Faults = {}
-            if (found := style(rows, found_faults)) is None:
+            if (found := read(rows, found_faults)) is None:
                 continue
             scores = found if scores is None else np.where(lacking, found, scores)
             forms.append(self.form)
@@ -93,12 +101,12 @@ class ScoreReader:
 
     def predicted(self, column: Column, faults: Faults) -> Ints:
         """The number of each predicted class, or NO_LABEL."""
-        names, codes = distinct(column)
-        found = list(map(self.classes.find_output, names))
-        if None in found:
-            for row in np.flatnonzero(np.array([each is None for each in found])[codes]).tolist():
-                faults[row] = Fault("invalid_scores", self.classes.unknown(names[codes[row]]))
-        return np.array([NO_LABEL if each is None else each for each in found])[codes]
+        predicted, unknown = class_numbers(column, self.classes.find_output, self._unknown)
+        faults |= unknown
+        return predicted
+
+    def _unknown(self, name: object) -> Fault:
+        return Fault("invalid_scores", self.classes.unknown(name))
 
     def _probabilities(self, scores: Floats, faults: Faults) -> Floats:
         raw = scores
@@ -189,7 +197,7 @@ class ScoreReader:
         if found == NO_LABEL:
             return None
         if found is None:
-            return Fault("invalid_scores", self.classes.unknown(name))
+            return self._unknown(name)
         if not self.config.labels_only:
             return score_faults.label_alone(name)
         return [0.0] * found + [1.0] + [0.0] * (len(self.classes) - found - 1)
@@ -199,14 +207,14 @@ class ScoreReader:
             return None
         if (names := rows.column(CLASS_NAMES)) is not None:
             column = list(map(self._named, values(names), values(column), strict=False))
-        if (scores := self._uniform(column)) is not None:
+        if (scores := self._all_at_once(column)) is not None:
             return scores
         cells = values(column)
         if any(isinstance(cell, str) for cell in cells):
             cells = list(map(nested, cells))
-            if (scores := self._uniform(cells)) is not None:
+            if (scores := self._all_at_once(cells)) is not None:
                 return scores
-        return self._gathered([self._vector(cell) for cell in cells], faults, range(len(cells)))
+        return self._gathered([self._from_cell(cell) for cell in cells], faults, range(len(cells)))
 
     def _named(self, names: Any, scores: Any) -> Any:
         """A list of scores with the names that stand beside it, if those are classes."""
@@ -217,7 +225,7 @@ class ScoreReader:
                 return dict(zip(map(str, names), scores, strict=True))
         return scores
 
-    def _uniform(self, column: Column) -> Floats | None:
+    def _all_at_once(self, column: Column) -> Floats | None:
         """The whole column at once, if it is all full lists or all full objects."""
         shape = (len(column), len(self.classes))
         self.form = "list"
@@ -234,7 +242,7 @@ class ScoreReader:
             return None
         return plain_numbers(column, len(self.classes))
 
-    def _vector(self, cell: Any) -> list[float] | Fault | None:
+    def _from_cell(self, cell: Any) -> list[float] | Fault | None:
         if cell is None:
             return None
         if isinstance(cell, list) and len(cell) == 1 and not isinstance(cell[0], dict | tuple):
@@ -251,7 +259,7 @@ class ScoreReader:
         for name, score in named:
             found = self.classes.find_output(name)
             if found is None or found == NO_LABEL:
-                return Fault("invalid_scores", self.classes.unknown(name))
+                return self._unknown(name)
             vector[found] = number(score)
         return vector
 

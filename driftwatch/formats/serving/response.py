@@ -10,7 +10,7 @@ import msgspec
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.serving.layout import Layout
-from driftwatch.formats.values.classes import ClassIndex
+from driftwatch.posteriors.classes import ClassIndex
 
 _SCORE_OUTPUTS = (
     *("probabilities", "probability", "predict_proba", "proba", "probs", "prob"),

@@ -42,9 +42,8 @@ class ServingRows:
             opened = opened.part(
                 np.flatnonzero([is_response(headers[at], reader.config.node) for at in origins])
             )
-        documents = decode_all(opened.payloads, msgspec.json.decode)
-        self.rejects: list[Reject] = [(int(opened.origins[at]), fault) for at, fault in documents.rejects]
-        self.bodies, origins = documents.decoded, opened.origins[documents.origins].tolist()
+        documents = decode_all(opened.payloads, msgspec.json.decode).placed(opened.origins)
+        self.bodies, self.rejects, origins = documents.decoded, documents.rejects, documents.origins.tolist()
         if list in set(map(type, self.bodies)) and reader.config.input_format != "huggingface":
             responses = list(map(_responses, self.bodies))
             origins = [origin for origin, each in zip(origins, responses, strict=True) for _ in each]

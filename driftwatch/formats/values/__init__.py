@@ -1,1 +1,1 @@
-"""What a field's values mean: numbers, lists, classes, segments and times."""
+"""What a field's values mean: numbers, lists, segments and times."""

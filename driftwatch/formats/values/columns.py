@@ -6,6 +6,7 @@ and looks at single values only when that fails.
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -17,6 +18,8 @@ lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.formats.chunks import Fault, Faults
+from driftwatch.posteriors.classes import NO_LABEL
 from driftwatch.posteriors.spelling import spelling
 
 type Column = list[Any] | "pa.Array"  # pyarrow is imported only for tables
@@ -143,3 +146,22 @@ def distinct(column: Column) -> tuple[list[Any], Ints]:
 
 def segment_name(value: object) -> str:
     return "" if value is None or value != value else spelling(value)
+
+
+def distinct_names(column: Column) -> tuple[list[str], Ints]:
+    """As `distinct`, for the names of segments, versions or models."""
+    found, codes = distinct(column)
+    return list(map(segment_name, found)), codes
+
+
+def class_numbers(
+    column: Column, find: Callable[[object], int | None], why: Callable[[object], Fault]
+) -> tuple[Ints, Faults]:
+    """The number of each row's class or NO_LABEL, and the faults of those that `find` does not know."""
+    names, codes = distinct(column)
+    found = list(map(find, names))
+    unknown = {code: why(names[code]) for code, each in enumerate(found) if each is None}
+    faults = {
+        row: unknown[code] for row, code in enumerate(codes.tolist() if unknown else ()) if code in unknown
+    }
+    return np.array([NO_LABEL if each is None else each for each in found], np.int16)[codes], faults

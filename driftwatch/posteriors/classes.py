@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from driftwatch.engine.batch import NO_LABEL
 from driftwatch.errors import InputError, quoted, suggestion
 from driftwatch.posteriors.spelling import loosely, spelling
 
+NO_LABEL = -1
 _BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
 _NUMBERED = re.compile(r"label_(\d{1,4})", re.IGNORECASE)
 _PREFIX = re.compile("p_|__label__")  # the second is fastText's
