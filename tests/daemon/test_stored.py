@@ -89,6 +89,26 @@ def test_a_monitors_state(name):
     assert (report["window"], report["evidence"]["lost"]["windows"]) == (2, 3)
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_stored_shift_keeps_its_first_window_and_can_be_accepted_at_once(name):
+    monitor, state = monitor_on(STORED / name), gzip.decompress((STORED / name / "monitor.gz").read_bytes())
+    monitor.restore(state)
+    (report,) = monitor.update(list(map(scores, ROWS[250:300])))
+    assert (report["since"]["window"], report["since"]["first_window"]) == (0, True)
+    monitor.restore(state)
+    (change,) = monitor.accept()
+    assert change["expected"]["lost"] == pytest.approx(report["evidence"]["lost"]["share"], abs=0.1)
+    assert monitor.update(list(map(scores, ROWS[250:400])))[-1]["shifted"] == []
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_shift_that_follows_stored_calm_is_not_blamed_on_the_reference(name):
+    monitor = monitor_on(STORED / name)
+    monitor.restore(gzip.decompress((STORED / name / "labelled-monitor.gz").read_bytes()))
+    reports = monitor.update(list(map(scores, ROWS[:200])))
+    assert reports[-1]["since"] == {"window": 4, "start": None, "first_window": False}
+
+
 def label_some_windows(monitor):
     """Three windows in which every fourth record is lost whatever its score, and half a fourth."""
     monitor.update(list(map(scores, CALM)), ids=np.arange(400))

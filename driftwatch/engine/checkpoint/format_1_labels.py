@@ -3,13 +3,10 @@
 Its pools of ids need no step: their tickets read as those of records whose top class is certain.
 """
 
-from typing import Any
-
 import numpy as np
 
-from driftwatch.arrays import Floats, Ints
-
-Plain = dict[str, Any]
+from driftwatch.arrays import Floats
+from driftwatch.engine.checkpoint.plain import Plain, to_array, to_stored
 
 
 def labels_from_format_1(memory: Plain) -> Plain:
@@ -24,20 +21,20 @@ def labels_from_format_1(memory: Plain) -> Plain:
 
 
 def _window(old: Plain, precision: Floats) -> Plain:
-    counts, predicted = _array(old["counts"]), _array(old["readings"])[3]
+    counts, predicted = to_array(old["counts"]), to_array(old["readings"])[3]
     hits = np.minimum(np.round(counts.sum() * predicted * precision), counts).astype(np.int64)
     return {
         "reading": _reading(old, precision),
         "methods": old["readings"],
-        "counts": _stored(np.array([counts, hits])),
-        "sketch": _stored(np.array([predicted * old["records"], 0 * predicted])),
+        "counts": to_stored(np.array([counts, hits])),
+        "sketch": to_stored(np.array([predicted * old["records"], 0 * predicted])),
         "labels": int(counts.sum()),
         "expires": old["expires"],
     }
 
 
 def _observation(old: Plain, precision: Floats) -> Plain | None:
-    counts, (baseline, _, _, predicted, _) = _array(old["counts"]), _array(old["readings"])
+    counts, (baseline, _, _, predicted, _) = to_array(old["counts"]), to_array(old["readings"])
     labels = int(counts.sum())
     unknown = 1 - labels / old["records"]
     if unknown > min(0.02, np.maximum(counts / labels, baseline).min() / 10):
@@ -45,9 +42,9 @@ def _observation(old: Plain, precision: Floats) -> Plain | None:
     return {
         "reading": _reading(old, precision),
         "labels": labels,
-        "figures": _stored(np.array([counts / labels, predicted * precision])),
-        "variance": _stored(np.zeros(len(counts))),
-        "squares": _stored(np.zeros((2, len(counts)))),
+        "figures": to_stored(np.array([counts / labels, predicted * precision])),
+        "variance": to_stored(np.zeros(len(counts))),
+        "squares": to_stored(np.zeros((2, len(counts)))),
         "worth": labels,
         "heaviest": 1 / labels,
         "unknown": unknown,
@@ -55,18 +52,9 @@ def _observation(old: Plain, precision: Floats) -> Plain | None:
 
 
 def _reading(old: Plain, precision: Floats) -> Plain:
-    baseline, mean_posterior, quantified, predicted, _ = _array(old["readings"])
-    hits, half = predicted * precision, 1.96 * np.sqrt(_array(old["noise"]))
+    baseline, mean_posterior, quantified, predicted, _ = to_array(old["readings"])
+    hits, half = predicted * precision, 1.96 * np.sqrt(to_array(old["noise"]))
     figures = quantified, hits, mean_posterior, hits
     squares = mean_posterior**2  # the least that they can be, which makes a label its noisiest
     table = np.array([*figures, squares, quantified - half, quantified + half, baseline, baseline])
-    return {"window": old["window"], "records": old["records"], "drifting": 0.0, "table": _stored(table)}
-
-
-def _array(stored: list[Any]) -> Floats:
-    kind, shape, data = stored
-    return np.frombuffer(data, kind).reshape(shape)
-
-
-def _stored(array: Floats | Ints) -> list[Any]:
-    return [array.dtype.str, array.shape, array.tobytes()]
+    return {"window": old["window"], "records": old["records"], "drifting": 0.0, "table": to_stored(table)}

@@ -5,16 +5,15 @@ A new field with a default needs no step.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from msgspec import json, msgpack
 
 from driftwatch.engine.checkpoint.codec import Saved
 from driftwatch.engine.checkpoint.format_1_labels import labels_from_format_1
+from driftwatch.engine.checkpoint.plain import Plain, to_array, to_stored
 
 FORMAT_VERSION = 2  # of everything that is stored
-Plain = dict[str, Any]
 
 
 def migrate(saved: Saved, version: int) -> Saved:
@@ -62,6 +61,7 @@ def _stream_from_format_1(stream: Plain) -> Plain:
     latest = {"report": old["latest"], "closed_at": old["closed_at"], "ended_at": old["ended_at"]}
     memory = {
         "evidence": _evidence_from_format_1(old["evidence"], old["latest"]),
+        "recent": _recent_from_format_1(old, stream["windows"]),
         "misfit": old["misfit"],
         "change_points": {"confidence": old["confidence"], "errors": old["errors"]},
         "labels": labels_from_format_1(old),
@@ -79,11 +79,24 @@ def _stream_from_format_1(stream: Plain) -> Plain:
 
 def _evidence_from_format_1(evidence: Plain, latest: Plain | None) -> Plain:
     """It had no sums of the estimate, for which its statistic stands, nor of its fixed tolerance."""
-    kind, shape, data = evidence["recent"]
-    counts, totals, squares = np.frombuffer(data, kind).reshape(shape)
+    counts, totals, squares = to_array(evidence["recent"])
     tolerance = list(latest["tolerance"].values()) if latest else 0
-    recent = np.array([counts, totals, squares, totals, counts * tolerance], kind)
-    return evidence | {"recent": [kind, recent.shape, recent.tobytes()]}
+    return evidence | {"recent": to_stored(np.array([counts, totals, squares, totals, counts * tolerance]))}
+
+
+def _recent_from_format_1(memory: Plain, windows: int) -> Plain:
+    """Its evidence has each window's departure, but no times. One that it forgot stands at the baseline."""
+    if not (latest := memory["latest"]):
+        return {}
+    counts, totals, _ = to_array(memory["evidence"]["recent"])[:, :windows]
+    baseline = np.array([list(latest["baseline"].values())] * len(counts))
+    shares = baseline + totals / np.maximum(counts, 1)
+    by_class = np.stack([shares, shares, baseline, baseline, baseline], axis=1, dtype=np.float32)
+    numbers, records = windows - 1 - np.arange(len(counts)), counts.max(axis=1)
+    records[records == 0] = latest["records"]
+    extents = np.column_stack(np.broadcast_arrays(numbers, records, np.nan, memory["closed_at"]))
+    ring = np.argsort(numbers % len(counts))
+    return {"by_class": to_stored(by_class[ring]), "extents": to_stored(extents[ring]), "count": windows}
 
 
 _STEP_FROM: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}
