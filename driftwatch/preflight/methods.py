@@ -26,7 +26,8 @@ def errors_under_shift(
 ) -> Errors:
     """Each quantifier's mean absolute error over random label shifts; None if it cannot be fitted."""
     (fitted, held_out), rng, windows = halves(reference, split), np.random.default_rng(split), []
-    for factors in rng.lognormal(0, _SPREAD, (_SHIFTS, len(reference.classes))):
+    ranks = np.argsort(np.argsort(reference.classes))  # so that the order of the columns changes nothing
+    for factors in rng.lognormal(0, _SPREAD, (_SHIFTS, len(ranks)))[:, ranks]:
         chances = (factors * reference.baseline / np.bincount(held_out.labels))[held_out.labels]
         rows = rng.choice(len(chances), min(window, _LARGEST_WINDOW), p=chances / chances.sum())
         windows.append(part(held_out, rows))

@@ -43,9 +43,10 @@ def part(reference: Reference, rows: Ints) -> Reference:
 
 
 def halves(reference: Reference, seed: int = 0) -> tuple[Reference, Reference]:
-    """Two random halves of each class, undated."""
+    """Two random halves of each class, undated. They are the same in whatever order the classes are."""
     rng, share = np.random.default_rng(seed), min(1.0, 2 * _MOST_ROWS / len(reference.labels))
-    by_class = [rng.permutation(rows) for _, rows in groups(reference.labels)]
+    rows_of = dict(groups(reference.labels))
+    by_class = [rng.permutation(rows_of[k]) for k in np.argsort(reference.classes).tolist()]
     kept = [rows[: max(400, int(share * len(rows)))] for rows in by_class]
     undated = replace(reference, times=None)
     first, second = (part(undated, np.concatenate([rows[start::2] for rows in kept])) for start in (0, 1))

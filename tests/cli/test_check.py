@@ -67,10 +67,12 @@ def test_json_has_errors_limits_and_a_backtest_and_python_gives_the_same(driftwa
     assert findings["backtest"]["alerting"] == 0
 
     labels, times = [row["label"] for row in rows], [row["timestamp"] for row in rows]
-    own = check(list(map(scores, rows)), labels, classes=CLASSES, timestamps=times)
+    own = check([scores(row)[::-1] for row in rows], labels, classes=CLASSES[::-1], timestamps=times)
     assert json.loads(json.dumps(own)).keys() == findings.keys()
     assert (own["verdict"], own["settings"]) == (findings["verdict"], findings["settings"])
     assert own["classes"]["lost"] == pytest.approx(lost)
+    assert own["calibration"] == pytest.approx(findings["calibration"], rel=0.001)
+    assert own["quantifier_errors"]["emq"] == pytest.approx(findings["quantifier_errors"]["emq"], rel=0.001)
 
 
 def test_a_model_that_guesses_cannot_be_monitored(driftwatch, tmp_path):
