@@ -78,7 +78,7 @@ def _add_model_flags(command: ArgumentParser, *, live: bool, without: Container[
         extra: dict[str, Any] = {"metavar": "|".join(choices) or _METAVARS.get(key, "NAME")}
         if key in REPEATABLE:
             extra = {"metavar": "NAME=VALUE", "action": "append", "type": _pair}
-        elif key == "reference":
+        elif key in ("reference", "alert_on"):
             extra["action"] = "append"
         group.add_argument(
             flag(key), dest=key, default=SUPPRESS, help=f"{field.description}{default}", **extra
@@ -229,6 +229,8 @@ def model_settings(options: Namespace) -> dict[str, Any]:
     given = {key: value for key, value in vars(options).items() if key in ModelConfig.model_fields}
     if "reference" in given:
         given["reference"] = _references(given["reference"], "version_by" in given)
+    if "alert_on" in given:
+        given["alert_on"] = ",".join(given["alert_on"])
     return {key: dict(value) if key in REPEATABLE else value for key, value in given.items()}
 
 

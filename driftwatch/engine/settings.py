@@ -45,11 +45,17 @@ def _pairs(value: object, what: str = "share") -> object:
     pairs = [pair.rpartition("=") for pair in value.split(",") if pair.strip()]
     if not all(name for name, _, _ in pairs):
         raise ValueError(f"write it as class={what},class={what}")
-    return {name.strip(): share.strip() for name, _, share in pairs}
+    given: dict[str, str] = {}
+    for name, _, share in pairs:
+        if given.setdefault(name.strip(), share.strip()) != share.strip():
+            raise ValueError(f"{quoted(name.strip())} is given twice")
+    return given
 
 
 def _ways(value: object) -> object:
     pairs = _pairs(value, "up")
+    if pairs == {}:
+        raise ValueError("it names no class, so nothing could alert; leave it out to alert on every class")
     return {name: str(way).lower() for name, way in pairs.items()} if isinstance(pairs, dict) else pairs
 
 

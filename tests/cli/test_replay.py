@@ -125,6 +125,11 @@ def test_names_in_csv_output_do_not_become_formulas(replay, tmp_path):
     assert float(rows[0]["baseline"]) == 0.7
 
 
+def test_alert_on_may_be_given_once_for_each_class(replay, stream):
+    reports = replay(stream, "--alert-on", "lost=up", "--alert-on", "late=both").reports
+    assert reports[1]["shifted"] == ["lost"]
+
+
 def test_labels_reach_the_estimate_only_with_label_delay(replay, stream, tmp_path):
     def shares(path, *options):
         return [report["prevalence"] for report in replay(path, "--window", 100, *options).reports]

@@ -106,9 +106,18 @@ def test_alert_on_picks_classes_and_directions(alert_on, shifted):
     assert feed(Monitor(*REFERENCE, alert_on=alert_on), STORM, 1)[0]["shifted"] == shifted
 
 
-def test_alert_on_refuses_a_class_that_the_model_lacks():
-    with pytest.raises(ValueError, match="alert_on names 'fraud', which is not a class"):
-        Monitor(*REFERENCE, alert_on="fraud=up")
+@pytest.mark.parametrize(
+    ("alert_on", "cause"),
+    [
+        ("fraud=up", "alert_on names 'fraud', which is not a class"),
+        ("2=up,2=down", "'2' is given twice"),
+        ("", "names no class"),
+        ({}, "names no class"),
+    ],
+)
+def test_alert_on_refuses_what_would_silence_a_class_by_mistake(alert_on, cause):
+    with pytest.raises(ValueError, match=cause):
+        Monitor(*REFERENCE, alert_on=alert_on)
 
 
 @pytest.mark.parametrize(("storm", "length"), [(0.2, 1), (0.5, 1), (0.5, 20)])
