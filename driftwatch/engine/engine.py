@@ -69,6 +69,7 @@ class Engine:
         windower = TimeWindower if settings.span else Windower
         self._windower = windower(settings, capacity, self.streams.reference_segments)
         self.labels = LateLabels(self.streams, settings, segment_by is not None, label_delay)
+        self.late_records = 0  # as reported: until then, a clock that goes back may yet place them
 
     @property
     def label_counts(self) -> dict[str, int]:
@@ -78,10 +79,6 @@ class Engine:
     def segment_overflow(self) -> int:
         """Records whose segment found no place."""
         return self._windower.segments.overflow
-
-    @property
-    def late_records(self) -> int:
-        return self._windower.late_records
 
     def open_records(self) -> dict[str, int]:
         """By segment, the records that are in no report yet."""
@@ -221,4 +218,6 @@ class Engine:
                 step.reports.append(judged.report)
                 if not window.is_late:
                     step.revisions += self.labels.after_window(streams[window.segment], judged)
+                elif window.segment == WHOLE:
+                    self.late_records += judged.report["records"]
         return step

@@ -32,7 +32,6 @@ class Status:
     error: str | None = None  # None while the source is up
     lag: int | None = None  # records
     behind: bool = False  # working through a backlog
-    partitions: int = 1
     unread: frozenset[int] = frozenset()  # all others had been read to their end when this was sent
 
 

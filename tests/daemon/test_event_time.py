@@ -86,6 +86,14 @@ def test_late_records_are_reported_and_counted_but_move_no_gauge(configured):
     assert (metrics.select("prevalence_ratio"), metrics("shift_detected")) == (before, 0)
 
 
+def test_records_that_vote_a_clock_back_into_their_own_windows_are_not_counted_as_late(configured):
+    times = [LAST_YEAR + each / 5 + 86_400 * (1000 <= each < 1400) for each in range(3000)]
+    with configured({"web": {"url": "http"}}, window="1m", max_wait="1s") as daemon:
+        daemon.post("/v1/predictions", dated(times))
+        wait_for(lambda: sum(sizes(daemon)) == 3000)
+        assert daemon.metrics()("late_records_total") == 0
+
+
 def test_live_windows_close_while_one_source_is_a_year_behind(tmp_path, configured):
     stuck = write(tmp_path / "stuck.jsonl", dated([LAST_YEAR] * 10))
     with configured({"log": {"url": str(stuck)}, "web": {"url": "http"}}, window="1s") as daemon:

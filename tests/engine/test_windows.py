@@ -127,7 +127,6 @@ def test_after_a_flood_of_wrong_dates_the_clock_comes_back():
 )
 def test_long_bursts_of_wrong_dates_make_no_true_record_late(bursts, off_by):
     is_wrong = np.isin(np.arange(6000), [*range(*burst) for burst in bursts])
-    off_by *= 10 if bursts[0] == (0, 400) else 1  # or nothing would tell that the stream did not begin there
     monitor = Monitor(*REFERENCE, window="1m")
     times = MARCH + np.arange(6000) / 5 + off_by * is_wrong
     reports = monitor.update(draw(USUAL, 6000)[0], timestamps=times, segments=np.where(is_wrong, "a", "b"))
@@ -135,6 +134,11 @@ def test_long_bursts_of_wrong_dates_make_no_true_record_late(bursts, off_by):
     assert sum(sizes(each for each in reports if not each["segment"])) == 6000
     on_time = sizes(each for each in reports if each["segment"] == "b" and not each["late"])
     assert sum(on_time) == np.count_nonzero(~is_wrong)
+
+
+def test_stragglers_for_the_first_window_are_late_even_in_their_order_of_time():
+    monitor, reports = by_time(np.r_[30:90:0.2, 35:60:0.2, 90:300:0.2])
+    assert sum(sizes(each for each in reports + monitor.flush() if each["late"])) == 125
 
 
 def test_bursts_of_old_dates_reopen_no_window():

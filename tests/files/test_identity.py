@@ -26,7 +26,7 @@ def test_a_folder_goes_away_and_comes_back(follow, tmp_path, size, returns_as):
     source = follow(folder / "app.log")
     source.expect(size)
     folder.rename(tmp_path / "away")
-    wait_for(lambda: not source.status.partitions)
+    wait_for(lambda: not source.source.files.tails)
     assert "no file matches" in source.status.error
     source.stop()
     source.start().look_again()

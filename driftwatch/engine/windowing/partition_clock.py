@@ -14,7 +14,9 @@ The clock moves only by a majority of the latest records, and a longer move need
 
 A long burst of wrong dates looks like a gap in the traffic until it ends. So the clock remembers its
 latest jumps, which are the moves out of windows that time skipped or did not finish. A move back to where
-it jumped from undoes the jump, and the windows that it closed take records again.
+it jumped from undoes the jump, and the windows that it closed take records again. A clock that began in a
+burst has no such place. It was wrong if records soon go back to before its beginning, or go back and then
+come through the same times again, where stragglers would skip to the present.
 
 Each vote counts records, not batches, so the clock is the same however the records are cut up.
 """
@@ -130,8 +132,18 @@ class PartitionClock(Struct):
         if self.voters[-1] < self.past:
             return self._move_back(min(self.past - 1, floor(bulk - grace)), bulk)
         latest = _median(self.voters[-_GRACE_VOTERS:])
-        self._move_on(max(self.past + 1, floor(min(bulk, latest) - grace)))
-        return None
+        reached = max(self.past + 1, floor(min(bulk, latest) - grace))
+        reopened_from = self.moves[0].reached if self._has_retraced_opening(reached) else None
+        self._move_on(reached)
+        return reopened_from
+
+    def _has_retraced_opening(self, reached: int) -> bool:
+        opening = self.moves[: _OPENING_MOVES + 1]
+        back = next((move for move in opening if move.reached < move.left), None)
+        if back is None or opening[0].left != NEVER or not self.past < back.left <= reached:
+            return False
+        since = self.voters[back.records - self.records - 1 :]
+        return bool(np.diff(np.maximum.accumulate(since)).max() < _NEAR)
 
     def _move_on(self, reached: int) -> None:
         # To return from a burst of old dates is no jump, unless those have become the majority.

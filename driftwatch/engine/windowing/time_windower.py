@@ -114,12 +114,13 @@ class TimeWindower(Windower):
             part, part_segments = batch[rows], segments and segments[rows]
             for key, among in _grouped(self._destinations(keys[rows], LATE if is_given_up else past)):
                 yield from self._add(key, part[among], part_segments and part_segments[among])
+            open_from = past_after if past_after < past else reopened_from
             if reopened_from is not None:
                 self._clock.reopen(reopened_from)
+            if open_from is not None and not is_given_up:
+                yield from self._take_back_late(open_from)
             if past_after > past:
                 yield from self.release(unread, now)
-            elif past_after < past and not is_given_up:
-                yield from self._take_back_late(past_after)
 
     def _take_back_late(self, past: int) -> Iterator[ClosedWindow]:
         """The records that moved a clock back were taken for late until they were a majority."""
@@ -145,12 +146,10 @@ class TimeWindower(Windower):
         ]
         if not missed:
             return distinct[0] if is_uniform else keys
-        is_late = np.isin(keys, missed)
-        self._note_late(int(np.count_nonzero(is_late)))
-        return np.where(is_late, LATE, keys)
+        self._note_late()
+        return np.where(np.isin(keys, missed), LATE, keys)
 
-    def _note_late(self, records: int) -> None:
-        self.late_records += records
+    def _note_late(self) -> None:
         if LATE not in self.segments.whole.open:
             self._late_waited = 0
 
@@ -194,7 +193,7 @@ class TimeWindower(Windower):
         closed = []
         for key in sorted(keys):
             if self._is_stray(key, now):
-                self._note_late(self._size(key))
+                self._note_late()
                 for segment in self.segments:
                     if window := segment.open.pop(key, None):
                         closed += [full for _, full in self._fill(segment, LATE, window.records())]

@@ -72,7 +72,6 @@ def _piece_name(segment: str, key: int, first_row: int) -> str:
 class Windower:
     def __init__(self, settings: Settings, capacity: int, reserved_segments: Collection[str]) -> None:
         self.segments = SegmentPlaces(settings.max_segments, reserved_segments)
-        self.late_records = 0
         self._settings, self._capacity = settings, capacity
         self._running = 0.0  # seconds, as told to `advance`
 

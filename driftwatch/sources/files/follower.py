@@ -62,7 +62,7 @@ class FileSource(Source):
             tail.give_up_if_abandoned()
         if not named and not errors:
             errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
-        status = _status(errors, waiting, len(self.files.tails))
+        status = _status(errors, waiting)
         listing_seconds, listing_cpu = time.monotonic() - started, time.thread_time() - spent
         if self._has_read or status != self._status:
             emit(status)
@@ -191,7 +191,7 @@ class FileSource(Source):
             emit(records)
 
 
-def _status(errors: list[str], waiting: list[Tail], files: int) -> Status:
+def _status(errors: list[str], waiting: list[Tail]) -> Status:
     errors = [*errors, *(error for tail in waiting if (error := tail.error or tail.cursor.error))]
     others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     readable = [tail for tail in waiting if not (tail.cursor.is_read or tail.error)]
@@ -199,6 +199,5 @@ def _status(errors: list[str], waiting: list[Tail], files: int) -> Status:
         f"{min(errors)}{others}".encode(errors="replace").decode() if errors else None,
         lag=sum(tail.cursor.unread_records for tail in waiting),
         behind=sum(tail.cursor.unread_bytes for tail in readable) > limits.CHUNK_BYTES,
-        partitions=files,
         unread=frozenset(tail.partition for tail in readable if not tail.waits_for_other),
     )

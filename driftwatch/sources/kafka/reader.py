@@ -230,7 +230,6 @@ class Reader(Source):
             problem,
             lag=sum(lags.values()) or (None if problem else 0),
             behind=self._progress.is_behind,
-            partitions=len(readable),
             unread=frozenset(self.number(partition) for partition, lag in lags.items() if lag),
         )
 
@@ -242,5 +241,4 @@ class Reader(Source):
         return reached
 
     def _all_unread(self, problem: str | None) -> Status:
-        numbers = frozenset(map(self.number, self.owned))
-        return Status(problem, behind=True, partitions=len(numbers), unread=numbers)
+        return Status(problem, behind=True, unread=frozenset(map(self.number, self.owned)))
