@@ -72,9 +72,13 @@ class SourceConfig(Section):
         return self.url
 
     @property
+    def role(self) -> str:
+        return "labels" if self.labels else "records"
+
+    @property
     def identity(self) -> str:
         """What a saved position belongs to. Renaming a source or changing its password keeps its place."""
-        return f"{'labels' if self.labels else 'records'} {self.place}"
+        return f"{self.role} {self.place}"
 
 
 class FileConfig(SourceConfig):

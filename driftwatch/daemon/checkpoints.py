@@ -7,6 +7,7 @@ from functools import cache
 
 from msgspec import msgpack
 
+from driftwatch.config.sources import SourceConfig
 from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Fleet
 from driftwatch.engine.checkpoint.codec import Part, pack, unpack
@@ -38,6 +39,11 @@ class Checkpoints:
 
     def position(self, identity: str) -> Position:
         return {key: msgpack.decode(each) for key, each in self.store.parts(position_owner(identity)).items()}
+
+    def former_positions(self, sources: Iterable[SourceConfig]) -> dict[str, Position]:
+        """By identity, those of sources that have left the config."""
+        current = {source.identity for source in sources}
+        return {each: self.position(each) for each in self.store.sources() if each not in current}
 
     def restore(self, model: Model) -> Step:
         saved = self.store.parts(_owner(model.name))

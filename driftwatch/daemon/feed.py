@@ -64,7 +64,8 @@ class Feed:
             try:
                 self.source.read(emit, self.stopping)  # type: ignore[arg-type]
             except Exception as error:  # whatever it is, the other sources and the scrapes go on
-                emit(Status(str(error).encode(errors="replace").decode() or type(error).__name__))
+                cause = str(error).encode(errors="replace").decode() or type(error).__name__
+                emit(Status(cause, unread=self.source.unread_while_down()))
                 self.stopping.wait(1)
 
     @property

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from math import inf
@@ -13,6 +13,7 @@ import numpy as np
 
 from driftwatch.arrays import Ints
 from driftwatch.config.daemon import Config
+from driftwatch.config.sources import SourceConfig
 from driftwatch.daemon import accepts, views
 from driftwatch.daemon.checkpoints import Checkpoints
 from driftwatch.daemon.feed import Delivery, Feed
@@ -26,8 +27,9 @@ from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.routing import Router
 from driftwatch.model import Model
 from driftwatch.posteriors.spelling import header_key
+from driftwatch.sources.inheritance import inherited
 from driftwatch.sources.opening import make_source
-from driftwatch.sources.source import Handover, Records, Status
+from driftwatch.sources.source import Handover, Position, Records, Status
 from driftwatch.store.history import HistoryLimits, read_reports
 from driftwatch.store.state_file import Store, StoreError
 from driftwatch.web.posts import Accept, Answer, Post, answer, refusal
@@ -295,10 +297,9 @@ class Daemon:
             for name, source in config.sources.items()
             if name not in self.feeds and source.kind != "http"
         ]
+        former = self.checkpoints.former_positions(config.sources.values()) if new else {}
         for name in new:
-            position = self.checkpoints.position(config.sources[name].identity)
-            source = self.make_source(config.sources[name], position, self.store.id, self._is_wanted_column)
-            self.feeds[name] = Feed(name, config.sources[name], source, position)
+            self.feeds[name] = self._new_feed(name, config.sources[name], former)
         self.intake = Intake(config, self.fleet, self.store, self._unread)
         self.intake.recover()  # after the feeds are there, whose unread records hold windows open
         self._save()
@@ -308,6 +309,15 @@ class Daemon:
             feed = self.feeds[name]
             in_turns = any(model.config.span and feed.carries(each) for each, model in plan.models.items())
             feed.start(self.events.put, in_turns=in_turns and not feed.config.labels)
+
+    def _new_feed(self, name: str, config: SourceConfig, former: Mapping[str, Position]) -> Feed:
+        own = self.checkpoints.position(config.identity)
+        moved = inherited(config, own, former)
+        feed = Feed(
+            name, config, self.make_source(config, own | moved, self.store.id, self._is_wanted_column), own
+        )
+        feed.move(moved)
+        return feed
 
     def _continued(self, model: Model, running: Model | None) -> Model:
         """The running model if nothing about it has changed; otherwise the new one, with the saved state."""

@@ -18,6 +18,7 @@ from driftwatch.engine.step import Step
 from driftwatch.engine.stream import ModelFacts
 from driftwatch.engine.streams import Streams
 from driftwatch.engine.windowing.event_clock import Pace
+from driftwatch.engine.windowing.lateness import Lateness
 from driftwatch.engine.windowing.time_windower import TimeWindower
 from driftwatch.engine.windowing.windower import IN_ORDER, Arrival, ClosedWindow, Cut, Room, Windower
 from driftwatch.errors import InputError
@@ -69,7 +70,6 @@ class Engine:
         windower = TimeWindower if settings.span else Windower
         self._windower = windower(settings, capacity, self.streams.reference_segments)
         self.labels = LateLabels(self.streams, settings, segment_by is not None, label_delay)
-        self.late_records = 0  # as reported: until then, a clock that goes back may yet place them
 
     @property
     def label_counts(self) -> dict[str, int]:
@@ -79,6 +79,10 @@ class Engine:
     def segment_overflow(self) -> int:
         """Records whose segment found no place."""
         return self._windower.segments.overflow
+
+    def lateness(self) -> dict[str, Lateness]:
+        """By segment."""
+        return {name: segment.lateness for name, segment in self._windower.segments.by_name.items()}
 
     def open_records(self) -> dict[str, int]:
         """By segment, the records that are in no report yet."""
@@ -218,6 +222,4 @@ class Engine:
                 step.reports.append(judged.report)
                 if not window.is_late:
                     step.revisions += self.labels.after_window(streams[window.segment], judged)
-                elif window.segment == WHOLE:
-                    self.late_records += judged.report["records"]
         return step

@@ -62,6 +62,9 @@ class RedisSource(Source):
     def pause(self, partitions: frozenset[int]) -> None:
         self._is_paused = bool(partitions & _ONLY_PARTITION)
 
+    def unread_while_down(self) -> frozenset[int]:
+        return frozenset() if self._last_read == START else _ONLY_PARTITION
+
     def read(self, emit: Emit, stop: Event) -> None:
         told = None
         try:

@@ -59,6 +59,10 @@ class Source(ABC):
     def read(self, emit: Emit, stop: Event) -> None:
         """Runs in a thread of its own until `stop` is set. After an error it is called again."""
 
+    def unread_while_down(self) -> frozenset[int]:
+        """The partitions in which records may be gathering while `read` fails."""
+        return frozenset()
+
     def checkpointed(self, position: Position, oldest_open: Callable[[], Mapping[int, int]]) -> None:  # noqa: B027
         """Called from the daemon's thread once `position` is on disk."""
 

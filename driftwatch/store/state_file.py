@@ -106,6 +106,12 @@ class Store:
     def parts(self, owner: str) -> dict[str, bytes]:
         return dict(self._db.execute("SELECT name, data FROM parts WHERE owner = ?", [owner]))
 
+    def sources(self) -> list[str]:
+        """All that have a position, in the config or not."""
+        prefix = position_owner("")
+        owners = self._db.execute("SELECT DISTINCT owner FROM parts WHERE owner GLOB ?", [f"{prefix}*"])
+        return [owner.removeprefix(prefix) for (owner,) in owners]
+
     def inbox(self) -> Iterator[bytes]:
         for (posts,) in self._db.execute("SELECT posts FROM inbox ORDER BY serial"):
             yield posts

@@ -21,6 +21,7 @@ class Backend(Protocol):
     config: Config
     snapshot: Snapshot
     recent_drops: Mapping[Key, Tally]
+    recent_losses: Mapping[str, Tally]  # by source
     quiet_segments: Set[Key]
     heartbeat: float  # when the main loop last came round, by the monotonic clock
     submit: Callable[[Post | Accept], None]

@@ -17,7 +17,7 @@ from driftwatch.web import accept_api, audit_api, manual, page_api, post_api, re
 from driftwatch.web.access import refuse_foreign_host
 from driftwatch.web.backend import BACKEND, Handler, ReadReports
 from driftwatch.web.connections import Connections, note_progress
-from driftwatch.web.drop_watch import DropWatch
+from driftwatch.web.drop_watch import DropWatch, LossWatch
 from driftwatch.web.histories import Histories
 from driftwatch.web.posts import Accept, Post
 from driftwatch.web.quiet_watch import QuietWatch
@@ -67,7 +67,7 @@ class Server:
         self.config, self.submit, self.read_reports = config, submit, read_reports
         self.heartbeat = time.monotonic()
         self.connections = Connections()
-        self._drop_watch, self._quiet_watch = DropWatch(), QuietWatch()
+        self._drop_watch, self._loss_watch, self._quiet_watch = DropWatch(), LossWatch(), QuietWatch()
         self.tls = tls_context(config.http)
         host, port = config.address
         try:
@@ -91,6 +91,7 @@ class Server:
 
     def publish(self, snapshot: Snapshot) -> None:
         self.recent_drops = self._drop_watch.update(snapshot)
+        self.recent_losses = self._loss_watch.update(snapshot, self.config)
         self.quiet_segments = self._quiet_watch.update(snapshot)
         self.snapshot = snapshot
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from driftwatch.engine.labels.picking import WantedLabels
 from driftwatch.engine.report import LabelProblem, Report
+from driftwatch.engine.windowing.lateness import RecentRecords
 
 DURATION_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 10.0)
 
@@ -45,6 +46,7 @@ class ModelView:
     version_records: Mapping[str, int]
     known_versions: Sequence[str]
     late_records: int
+    recent_records: Mapping[str, RecentRecords]  # by segment
     overflow: int
     catching_up: bool
     stale_after: float

@@ -1,6 +1,7 @@
 """The daemon as the page tells of it: what is wrong with it, and the verdict on each stream."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from driftwatch.verdicts.drops import Tally, faults
 from driftwatch.verdicts.history import History
 from driftwatch.verdicts.live import Obstacle, Situation, gone_verdict, live_verdict, segment_notes
 from driftwatch.verdicts.verdict import Verdict, worst_first
-from driftwatch.verdicts.wording import named
+from driftwatch.verdicts.wording import named, percent
 from driftwatch.version import __version__
 from driftwatch.web.backend import Backend
 from driftwatch.web.drop_watch import UNROUTED
@@ -22,7 +23,7 @@ _NO_DROPS = Tally()
 class Status:
     def __init__(self, backend: Backend) -> None:
         self.snapshot, self.config, self.drops = backend.snapshot, backend.config, backend.recent_drops
-        self.quiet, self.now = backend.quiet_segments, time.time()
+        self.losses, self.quiet, self.now = backend.recent_losses, backend.quiet_segments, time.time()
         self.models = {model.name: model for model in self.snapshot.models}
         self._blocked = {name: list(self._why_blocked(name)) for name in self.models}
 
@@ -78,6 +79,10 @@ class Status:
         model, blocked = self.models[stream.model], self._blocked[stream.model]
         if stream.segment and (own := self.drops.get((stream.model, stream.segment), _NO_DROPS)).is_worrying:
             blocked = [*blocked, _dropped(own, "recent records of this segment")]
+        on_time, late = model.recent_records[stream.segment]
+        if (tally := Tally(on_time, Counter(late=late))).is_worrying:
+            sentence = f"{percent(tally.share)} of recent records came too late to be judged."
+            blocked = [*blocked, Obstacle(sentence, "records-late")]
         return Situation(
             model=stream.model,
             segment=stream.segment,
@@ -104,6 +109,10 @@ class Status:
                 records = "No records are" if len(sources) == 1 else "Some records are not"
                 sentence = f"{records} being read, as the source {named(source.name)} is down."
                 yield Obstacle(sentence, "source-down")
+        for name in sources:
+            if (lost := self.losses.get(name, _NO_DROPS)).is_worrying:
+                sentence = f"{percent(lost.share)} of recent records were deleted from {named(name)} unread."
+                yield Obstacle(sentence, "records-lost")
         if (own := self.drops.get((model, ""), _NO_DROPS)).is_worrying:
             yield _dropped(own, "recent records")
         is_routed = any(self.config.sources[name].model is None for name in sources)

@@ -7,7 +7,8 @@ from datetime import datetime
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.model import CLASSES, LAST_YEAR, USUAL, append, jsonl, records, scores, write
+from tests.support.model import CLASSES, LAST_YEAR, USUAL, append, jsonl, messages, records, scores, write
+from tests.support.redis_server import RedisServer
 from tests.support.servers import wait_for
 
 
@@ -140,3 +141,24 @@ def test_labels_and_records_keep_pace_through_a_backlog(kind, tmp_path, configur
     }
     with configured(sources, window=4000, label_retention=60_000, classes=CLASSES) as daemon:
         daemon.wait_for_metric("labelled_windows_total", 40)
+
+
+def test_windows_wait_for_a_redis_that_cannot_be_read(configured):
+    def send(first, last):
+        rows = dated([LAST_YEAR + each / 5 for each in range(5 * first, 5 * last)])
+        server.add(messages(rows))
+        daemon.post("/v1/predictions", rows)
+
+    with RedisServer() as server:
+        server.client.execute_command("ACL SETUSER watcher on >secret ~* +@all")
+        sources = {"redis": {"url": server.url.replace("//", "//watcher:secret@")}, "web": {"url": "http"}}
+        with configured(sources, window="1m") as daemon:
+            send(0, 30)
+            daemon.wait_for_metric("records_total", 300)
+            server.client.execute_command("ACL SETUSER watcher -@all")
+            daemon.wait_for_metric("source_up", 0, source="redis")
+            send(30, 200)
+            time.sleep(6)  # after which a partition that is merely idle holds nothing open
+            server.client.execute_command("ACL SETUSER watcher +@all")
+            wait_for(lambda: len(sizes(daemon)) == 3)
+            assert sizes(daemon) == [600] * 3

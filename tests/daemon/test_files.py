@@ -220,3 +220,19 @@ def test_utf_16_is_refused_as_replay_refuses_it(follow, replay, tmp_path):
     with follow(log) as daemon:
         wait_for(lambda: "save it as UTF-8" in daemon.log)
         daemon.wait_for_metric("source_up", 0)
+
+
+def test_an_edited_pattern_reads_only_what_is_new(follow, tmp_path):
+    def run(pattern, new):
+        with follow(tmp_path / pattern, "--state-dir", tmp_path / "state") as daemon:
+            settles_at(daemon, new)
+            assert daemon.metrics()("source_lost_records_total") == 0
+            daemon.stop()
+
+    first, second = write(tmp_path / "a.jsonl", ROWS[:300]), write(tmp_path / "b.jsonl", ROWS[300:500])
+    run("a.jsonl", 300)
+    append(first, ROWS[500:550])
+    run("*.jsonl", 250)
+    append(first, ROWS[550:560])
+    append(second, ROWS[560:600])
+    run("a.jsonl", 10)

@@ -126,3 +126,15 @@ def test_large_messages_after_small_ones_come_a_few_at_a_time(broker):
         wait_for(lambda: reading.status.lag == 0)
     assert len(reading.values) == 10_040
     assert max(sum(map(len, chunk.payloads)) for chunk in reading.chunks) < 5 * 2**20
+
+
+def test_a_topic_that_is_added_to_the_url_is_all_that_is_read(broker, reference, tmp_path):
+    url, options = broker.topic("first", 2), ["--reference", reference, "--state-dir", tmp_path]
+    broker.topic("second")
+    broker.produce("first", messages(records(size=300)))
+    broker.produce("second", messages(records(size=100)))
+    for source, new in (url, 300), (f"{url},second", 100):
+        with Daemon("run", source, *options) as daemon:
+            daemon.wait_for_metric("source_lag_records", 0)
+            daemon.wait_for_metric("records_total", new)
+            daemon.stop()

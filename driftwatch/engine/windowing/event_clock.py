@@ -137,6 +137,11 @@ class EventClock:
         )
         return min(leader.past, self._past_by_wall_clock(now), *watermarks)
 
+    def waits_at(self, key: int, unread: Set[int]) -> bool:
+        """Whether unread records hold this window open. That is far quicker to tell than what may close."""
+        known = self._partitions
+        return any(number not in known or known[number].watermark <= key for number in unread)
+
     def is_given_up(self, number: int, now: float, unread: Set[int]) -> bool:
         """Whether the partition trails live traffic by more than any window would wait."""
         if number in unread or len(self._partitions) == 1:

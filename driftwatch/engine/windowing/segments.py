@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from driftwatch.engine.batch import WHOLE, Segments
+from driftwatch.engine.windowing.lateness import Lateness
 from driftwatch.engine.windowing.open_window import OpenWindow
 
 
@@ -13,6 +14,7 @@ class Segment:
         self.name = name
         self.fed_at = fed_at  # running time
         self.open: dict[int, OpenWindow] = {}  # by key; windows that go by count have the key 0
+        self.lateness = Lateness()
 
 
 class SegmentPlaces:

@@ -119,7 +119,7 @@ class TimeWindower(Windower):
                 self._clock.reopen(reopened_from)
             if open_from is not None and not is_given_up:
                 yield from self._take_back_late(open_from)
-            if past_after > past:
+            if past_after > past and not self._clock.waits_at(past, unread):
                 yield from self.release(unread, now)
 
     def _take_back_late(self, past: int) -> Iterator[ClosedWindow]:

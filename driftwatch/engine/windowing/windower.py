@@ -174,9 +174,9 @@ class Windower:
         return [self._close(segments[name], key) for key, name in sorted(due)]
 
     def _close(self, segment: Segment, key: int) -> ClosedWindow:
-        return ClosedWindow(
-            segment.name, segment.open.pop(key), key == LATE, isinstance(self._settings.window, str)
-        )
+        window = segment.open.pop(key)
+        segment.lateness.add(window.size, key == LATE)
+        return ClosedWindow(segment.name, window, key == LATE, isinstance(self._settings.window, str))
 
     def _add(self, key: int, batch: Batch, segments: Segments | None) -> list[ClosedWindow]:
         full = self._fill(self.segments.whole, key, batch)

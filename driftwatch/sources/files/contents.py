@@ -163,6 +163,19 @@ class Contents:
                 self.owners[digest] = others
 
 
+def read_further(former: Position, own: Position) -> Position:
+    """The contents that another source has read further, as ones without a file."""
+    contents, moved = Contents(own), {}
+    for partition, cursor in Contents(former).cursors.items():
+        if cursor.offset > (contents.cursors[partition].offset if partition in contents.cursors else 0):
+            gone = replace(cursor, identity="", sought_as="", gone_at=cursor.gone_at or time.time())
+            # Its rest is no loss, and is read if a file with it is named.
+            moved[f"{_KEY}{partition}"] = astuple(
+                gone if gone.is_read else replace(gone, is_read=True, mtime_ns=0)
+            )
+    return moved
+
+
 def _version(cursor: Cursor) -> Version:
     return cursor.path.rpartition(b"/")[2], cursor.size, cursor.mtime_ns
 

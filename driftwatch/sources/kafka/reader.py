@@ -61,6 +61,9 @@ class Reader(Source):
     def pause(self, partitions: frozenset[int]) -> None:
         self._to_pause = partitions
 
+    def unread_while_down(self) -> frozenset[int]:
+        return frozenset(map(self.number, self.suspended))
+
     def number(self, partition: Partition) -> int:
         return partition_number(f"{self.identity} {partition[0]}") // 2 + partition[1]
 
