@@ -5,7 +5,6 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,6 @@ def serve(daemon: Daemon) -> int:
         (signal.SIGHUP, daemon.reload),
     ):
         signal.signal(number, lambda *_, action=action: action())
-    import_module("river.drift")  # now, or the first window would wait a second for it
     gc.freeze()  # the libraries and references stay for good, and each full collection would scan them
     return 0 if daemon.run() else 1
 

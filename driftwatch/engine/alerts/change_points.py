@@ -1,11 +1,13 @@
-"""Change points in a signal, by river's ADWIN."""
+"""Change points in a signal, by river's ADWIN.
+
+This calls its compiled core, since to import `river.drift` takes 45 MB and a second.
+"""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
-lazy from river.drift import ADWIN
+lazy from river._river_rust.drift import AdaptiveWindowing
 
 from driftwatch.arrays import Floats
 
@@ -34,8 +36,8 @@ class ChangeDetector:
         self.changes = 0
 
     @cached_property
-    def adwin(self) -> Any:
-        adwin = ADWIN(clock=4)
+    def adwin(self) -> AdaptiveWindowing:
+        adwin = AdaptiveWindowing(clock=4)
         for value in self.history.blocks:
             adwin.update(value)
         return adwin
@@ -47,10 +49,11 @@ class ChangeDetector:
         before = 0.0
         for end in ends:
             value, before = (end - before) * self.scale, end
-            self.adwin.update(value)
-            history.blocks.append(value)
-            if self.adwin.drift_detected:
+            if self.adwin.update(value):
                 self.changes += 1
                 history.blocks.clear()
+                del self.adwin
+            else:
+                history.blocks.append(value)
         del history.blocks[:-_REMEMBERED]
         history.total, history.count = float(sums[-1]) - before, (history.count + len(values)) % self.block
