@@ -68,7 +68,8 @@ def _moved_segments(streams: Streams) -> dict[str, Measured]:
         if stream.segment != WHOLE and (measured := stream.measure_level()):
             gaps = measured.level.unmixed - streams.expectations.of(stream.segment).level.unmixed
             is_far = np.any(gaps * gaps > _HAS_MOVED**2 * measured.level.variance)
-            if is_far or stream.state.memory.evidence.alerts:
+            memory = stream.state.memory
+            if is_far or memory.evidence.alerts or memory.labels.alerts.directions:
                 moved[stream.segment] = measured
     return moved
 

@@ -84,8 +84,9 @@ class FittedReference:
 
     def watch(self, tolerance: Floats, expected: Expectation) -> Watch:
         """What is worth an alert by labels."""
-        variance, rule = expected.variance + self.baseline_variance, self.rule
-        return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._false_alarm_rate)
+        (miss, doubt), rule = expected.label_terms, self.rule
+        variance = expected.variance + doubt + self.baseline_variance
+        return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._false_alarm_rate, miss)
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
         unmixer, labels = self.estimator.unmixer, reference.labels

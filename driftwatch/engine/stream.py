@@ -18,6 +18,7 @@ from driftwatch.engine.estimate.drift import Estimates
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.expected.recent import Measured
 from driftwatch.engine.figures import Figures
+from driftwatch.engine.labelled_level import with_labels
 from driftwatch.engine.labels.reading import ScoredWindow
 from driftwatch.engine.labels.vetting import are_complete
 from driftwatch.engine.memory import Latest, Memory, StreamState
@@ -106,7 +107,8 @@ class Stream:
         fitted = run.readings[0].leader
         expected = Expectation.stacked([outlook.expected for outlook in run.outlooks])
         estimates, verdicts = self._compare(run, expected)
-        figures = Figures(fitted, run.estimates, estimates, expected.shares, verdicts.tolerance)
+        expected_shares = np.array([outlook.expected.corrected for outlook in run.outlooks])
+        figures = Figures(fitted, run.estimates, estimates, expected_shares, verdicts.tolerance)
         for at, records in enumerate(run.records):
             reading, outlook = run.readings[at], run.outlooks[at]
             if verdicts.judged[at]:
@@ -118,21 +120,23 @@ class Stream:
                 reading.rows.top,
                 figures.headline(at),
                 estimates.drifting.item(at),
-                outlook.expected.shares,
+                expected_shares[at],
                 fitted.baseline,
             )
             headline, corrected_by = memory.labels.correct(scored)
-            shares, alerting = headline.shares, estimates.alerting[at]
+            shares, correction = headline.shares, None
             evidence = self._evidence(verdicts.shifts[at], scored.expected)
             if corrected_by:
                 figures.correct(at, headline)
-                alerting = alerting + (shares - scored.estimate.shares)
+                correction = shares - scored.estimate.shares
                 evidence = self._with_label_evidence(
                     evidence, shares, outlook.expected, verdicts.tolerance[at]
                 )
             started, ended = outlook.span or (None, None)
             extent = state.windows, run.estimates.records.item(at), started, now
-            memory.recent.add(alerting, run.estimates.unmixed_mean[at], outlook, extent)
+            memory.recent.add(
+                estimates.alerting[at], run.estimates.unmixed_mean[at], correction, outlook, extent
+            )
             memory.recent.follow({classes.index(name): each["windows"] for name, each in evidence.items()})
 
             report, methods = (
@@ -226,8 +230,10 @@ class Stream:
         return Judged(report, records)
 
     def measure_level(self) -> Measured | None:
-        recent = self.state.memory.recent
-        return recent.level(self.fitted.baseline, self.fitted.noise) if recent.count else None
+        memory = self.state.memory
+        if not memory.recent.count:
+            return None
+        return with_labels(memory.recent.level(self.fitted.baseline, self.fitted.noise), memory)
 
     def expect_anew(self, before: Floats, after: Floats, *, is_own: bool) -> None:
         """The expected shares have moved, by this stream's `own` acceptance or by one of its segments'."""
@@ -306,7 +312,7 @@ class Stream:
         self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, tolerance: Floats
     ) -> dict[str, ClassEvidence]:
         watch, classes = self.fitted.watch(tolerance, expected), self.model.classes
-        if not (found := self.state.memory.labels.shifts(shares, expected.shares, watch)):
+        if not (found := self.state.memory.labels.shifts(shares, expected.corrected, watch)):
             return by_scores
         either = {classes[k]: each for k, each in found.items()} | by_scores
         return {name: either[name] for name in classes if name in either}

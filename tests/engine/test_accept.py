@@ -167,3 +167,30 @@ def test_an_idle_segment_comes_back_with_its_accepted_level():
     reports = feed(monitor, rng, BRAZIL, 3)
     assert next(each["window"] for each in reports if each["segment"] == "br") == 0
     assert not alerting(reports)
+
+
+@pytest.mark.parametrize("segment", ["", "br"])
+@pytest.mark.parametrize("assume", ["any", "label-shift"])
+def test_a_level_that_only_labels_show_is_counted_once_and_then_watched(assume, segment):
+    rng, ids = np.random.default_rng(1), iter(np.arange(200_000).reshape(-1, 2000))
+    scores, labels = draw(0.05, 20_000, rng)
+    monitor = Monitor(scores, named(labels), classes=CLASSES, window=2000, assume=assume)
+
+    def live(windows, share, unseen):
+        reports = []
+        for _, own in zip(range(windows), ids, strict=False):
+            scores, labels = draw(share, 2000, rng)
+            reports += monitor.update(scores, ids=own, segments=["br"] * 2000)
+            monitor.add_labels(own, named(labels | (rng.random(2000) < unseen)))
+        return reports
+
+    live(5, 0.05, 0)
+    assert "labels" in live(5, 0.05, 0.2)[-1]["evidence"]["fraud"]
+    assert monitor.accept(segment)[-1]["expected"]["fraud"] == pytest.approx(0.24, abs=0.02)
+    monitor.restore(state := monitor.save())
+    reports = live(10, 0.05, 0.2)
+    assert [report["prevalence"]["fraud"] for report in reports] == pytest.approx([0.24] * 20, abs=0.05)
+    assert not alerting(reports)
+    assert alerting(live(1, 0.15, 0.2)) == {"", "br"}
+    monitor.restore(state)
+    assert alerting(live(3, 0.05, 0)) == {"", "br"}

@@ -75,7 +75,7 @@ class Expectations:
             state = self.of(name).state
             records = max(1, state.records, self.of(WHOLE).state.records - state.whole_records_before)
             level = self._moved(level, name, state.records / records, None)
-        return level.shares
+        return level.corrected
 
     def accept(self, segment: str, level: Expectation, window: int, now: float, *, with_model: bool) -> None:
         state = self.to_change(segment).state
@@ -152,7 +152,13 @@ class Expectations:
         now, before = own.at(own.level, timing), own.at(own.in_whole, timing)
         shares = np.maximum(whole.shares + part * (now.shares - before.shares), whole.shares / 100)
         unmixed = whole.unmixed + part * (now.unmixed - before.unmixed)
-        return Expectation(shares / shares.sum(), unmixed, whole.variance + part * part * now.variance)
+        by_labels = whole.by_labels
+        if now.by_labels is not None or before.by_labels is not None:
+            move, variance = now.label_terms[0] - before.label_terms[0], now.label_terms[1]
+            by_labels = whole.label_terms + np.array([part * move, part * part * variance])
+        return Expectation(
+            shares / shares.sum(), unmixed, whole.variance + part * part * now.variance, by_labels
+        )
 
     def _first_state(self, segment: str) -> ExpectedState:
         if segment == WHOLE:

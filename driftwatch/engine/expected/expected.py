@@ -88,7 +88,7 @@ class Expected:
 
     @property
     def moves_whole(self) -> bool:
-        return not np.array_equal(self.level.shares, self.in_whole.shares)
+        return not np.array_equal(self.level.corrected, self.in_whole.corrected)
 
     def learn(
         self, outlook: Outlook, unmixed: Floats, mean: Floats, is_alerting: bool, drifting: float

@@ -51,21 +51,28 @@ class RecentWindows(Struct):
     count: int = 0
     onset: Onset | None = None  # of the current shift
     has_been_accepted: bool = False
+    correction: Floats | None = None  # what labels added to the latest window's shares
 
     def add(
         self,
         shares: Floats,
         unmixed: Floats,
+        correction: Floats | None,
         outlook: Outlook,
         extent: tuple[int, float, float | None, float],
     ) -> None:
-        """`extent` is the window's number, its records, the first one's time, and the wall clock."""
+        """`shares` are by the scores alone.
+
+        `extent` is the window's number, its records, the first one's time, and the wall clock.
+        """
         if len(self.extents) == self.count < _KEPT:
             size = min(_KEPT, 4 * self.count + 4)
             self.by_class = np.resize(self.by_class, (size, 5, len(shares)))
             self.extents = np.resize(self.extents, (size, 4))
         at, usual, (window, records, started, closed) = self.count % _KEPT, outlook.usual, extent
-        self.by_class[at] = shares, unmixed, usual.shares, usual.unmixed, outlook.expected.shares
+        expected, self.correction = outlook.expected.corrected, correction
+        expected = expected if correction is None else expected - correction
+        self.by_class[at] = shares, unmixed, usual.shares, usual.unmixed, expected
         self.extents[at] = window, records, nan if started is None else started, closed
         self.count += 1
 

@@ -24,6 +24,7 @@ class WeekTable:
         inexact = np.minimum(_INEXACT * cycle.unmixed.std(axis=0), _MOST_INEXACT)
         doubts = (cycle.variance + inexact**2) * spread**2, level.variance * (spread / usual_spread) ** 2
         means = self._means = np.hstack([shares, unmixed, *doubts])  # (WEEK, 4 x classes)
+        self._by_labels = level.by_labels
         keys = [HOUR_OF_DAY, WEEKDAY] if cycle.period == "week" else [HOUR_OF_DAY]
         self._usual_parts = [(key, np.bincount(key, cycle.traffic)) for key in keys]
         # The gentler of the slopes to the hours before and after, so a ramp is followed and a step stays one.
@@ -41,7 +42,9 @@ class WeekTable:
             if len(slots) > _BRIEF:
                 left = self._left_of_cycle(slots, weights)
         shares, unmixed, of_cycle, of_level = row.reshape(4, -1)
-        return Expectation(shares / sum(shares.tolist()), unmixed, left * of_cycle + of_level)
+        return Expectation(
+            shares / sum(shares.tolist()), unmixed, left * of_cycle + of_level, self._by_labels
+        )
 
     def _left_of_cycle(self, slots: Ints, weights: Floats) -> float:
         """The part of the cycle's variance that stays in a window: none, if its hours are the usual mix."""

@@ -36,6 +36,7 @@ class Watch(NamedTuple):
     down: Bools
     variance: Floats  # of the expected share, which never averages out
     false_alarm_rate: float
+    accepted_miss: Floats  # by which the scores are known to miss an accepted level
 
 
 class LabelAlerts(Struct):
@@ -95,7 +96,7 @@ def _evidence(
     ).T
     total = worth.cumsum()
     departure = direction * (worth * (share - expected)).cumsum() / total
-    missed = direction * (worth * (share - estimated)).cumsum() / total
+    missed = direction * (worth * (share - estimated - watch.accepted_miss[k])).cumsum() / total
     slack = 0.75 if is_on else 1.0
     is_material = (departure > slack * watch.tolerance[k]) & (missed > slack * _MISSED * departure)
     if not is_material.any():

@@ -11,9 +11,24 @@ from driftwatch.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    shares: Floats  # the true shares that are expected
+    shares: Floats  # the true shares that are expected, as far as the scores show them
     unmixed: Floats  # what the unmixed statistic is expected to read: `shares`, unless the inputs drift
     variance: Floats  # the doubt of `shares` beyond the baseline's own, which does not average out
+    # What labels add to `shares`, and its variance. The estimate and the rule that read the scores must not
+    # see it, since the labels' correction adds it to them later.
+    by_labels: Floats | None = None
+
+    @property
+    def corrected(self) -> Floats:
+        """The true shares that are expected."""
+        if self.by_labels is None:
+            return self.shares
+        shares = np.maximum(self.shares + self.by_labels[0], self.shares / 100)
+        return shares / shares.sum()
+
+    @property
+    def label_terms(self) -> Floats:
+        return np.zeros((2, len(self.shares))) if self.by_labels is None else self.by_labels
 
     @classmethod
     def steady(cls, baseline: Floats) -> Self:
@@ -21,7 +36,7 @@ class Expectation:
 
     @classmethod
     def stacked(cls, of_windows: Sequence[Self]) -> Self:
-        """With a row for each window."""
+        """What the scores are compared with, with a row for each window."""
         if of_windows.count(first := of_windows[0]) == len(of_windows):
             rows = np.array([[first.shares], [first.unmixed], [first.variance]])
             return cls(*rows.repeat(len(of_windows), axis=1))
