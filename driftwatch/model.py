@@ -13,7 +13,7 @@ from driftwatch.engine.step import Step
 from driftwatch.engine.versions import VersionRecords
 from driftwatch.engine.windowing.windower import IN_ORDER, Arrival
 from driftwatch.errors import InputError
-from driftwatch.formats.advice.for_stream import with_advice
+from driftwatch.formats.advice.for_stream import flags_for_stream, with_advice
 from driftwatch.formats.chunks import Chunk
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.records.decoded import Decoded
@@ -58,10 +58,19 @@ class Model:
 
     def advise(self, chunk: Chunk, decoded: Decoded) -> None:
         """Until a record has been used, add advice to a chunk's first fault, now and then."""
-        if decoded.rejects and not (self.records or len(decoded.batch)) and monotonic() > self._next_advice:
+        if self.records or len(decoded.batch) or monotonic() < self._next_advice:
+            return
+        if decoded.rejects:
             origin, fault = decoded.rejects[0]
             decoded.rejects[0] = origin, with_advice(fault, chunk, self.decoder)
-            self._next_advice = monotonic() + _SECONDS_BETWEEN_ADVICE
+        elif not decoded.skipped:
+            return
+        elif advice := flags_for_stream(chunk, self.decoder)[1]:  # a log's other lines are no drops
+            place = chunk.place(decoded.skipped[0][0])
+            log.warning(
+                "no line of the log is a record; %s", advice, extra={"model": self.name, "place": place}
+            )
+        self._next_advice = monotonic() + _SECONDS_BETWEEN_ADVICE
 
     def count_faults(self, decoded: Decoded) -> None:
         self.dropped.update(fault.reason for _, fault in decoded.rejects)

@@ -23,8 +23,12 @@ from driftwatch.formats.decoder import NO_LABEL_GIVEN, Decoder
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.lakes.lake import Lake
 from driftwatch.formats.records.decoded import Decoded
+from driftwatch.formats.records.opened_chunk import found_fields
+from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.references.files import load_reference
+from driftwatch.formats.references.rows import misreading_of
 from driftwatch.formats.routing import Router
+from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, reference_advice
 from driftwatch.formats.values.times import TimeReader
 from driftwatch.new_reference.classes import find_classes
 from driftwatch.new_reference.join import Join, Period
@@ -67,7 +71,10 @@ def main(options: Namespace) -> int:
     for records in usable_records(chain([first], chunks), log.name, decoder, options.model, count_faults):
         join.add(*records)
     rows, left_out = select(join, classes)
-    _write(out, columns_of(rows, classes, list(join.segments), config), config)
+    if config.sanity_check and (misread := misreading_of(rows, decoder.scores)):
+        advice = reference_advice(misread, decoder.scores, found_fields(open_chunk(first, decoder.fields)))
+        raise InputError(f"{log.name}: {misread.cause}; {advice}. {UNLESS_RIGHT}")
+    _write(out, columns_of(rows, list(join.segments), decoder.scores), config)
     notes += [f"Left out {count(dropped.total(), 'record')} that cannot be read."] * bool(dropped)
     print(_summary(out, rows, classes, join), *left_out, *notes, sep="\n")
     return 0

@@ -14,14 +14,14 @@ from driftwatch.engine.ids import hash_ids, id_texts
 from driftwatch.engine.reference.reference import Reference
 from driftwatch.formats.audit.chances import chances_of, drawn_fields
 from driftwatch.formats.chunks import Fault, Faults, Messages, Reject
-from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap
+from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap, with_label_as_truth
 from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.json_shape import JsonShape
-from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
+from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.records.rows import Rows, rows_of, with_partition
 from driftwatch.formats.sanity.stream_check import StreamCheck
+from driftwatch.formats.scores.new_classes import of_new_classes
 from driftwatch.formats.scores.reader import ScoreReader
-from driftwatch.formats.scores.score_faults import new_class
 from driftwatch.formats.serving import READERS
 from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.serving.rows import ServingRows
@@ -50,7 +50,8 @@ class Decoder:
             self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, VERSION, *["id"] * ids]
         )
         self._drawn = drawn_fields(self.fields)
-        self._label_shape = JsonShape.of(self.fields, ["id", "label", *self._drawn])
+        self._label_fields = FieldMap(with_label_as_truth(config))
+        self._label_shape = JsonShape.of(self._label_fields, ["id", "label", *self._drawn])
         self.responses = (
             None if config.input_format == "flat" else READERS[config.input_format](config, classes)
         )
@@ -91,7 +92,13 @@ class Decoder:
                 return rest
         scores, faults = self.scores.read(rows)
         if faults and not self.responses:
-            faults |= self._of_new_classes(opened, rows, faults)
+            faults |= of_new_classes(opened, rows, faults, self.scores)
+        if (
+            self._check
+            and not self.responses
+            and (unread := self._check.unread_names(opened, scores, self.scores))
+        ):
+            faults = dict.fromkeys(range(len(rows.origins)), unread) | faults
         bad_labels: Faults = {}
         batch = Batch(scores, self._times(rows, opened, faults), self._labels(rows, bad_labels))
         if (ids := self._ids(rows)) is not None:
@@ -114,7 +121,7 @@ class Decoder:
 
     def late_labels(self, opened: OpenedChunk) -> Decoded:
         """A batch with ids and labels, and no scores."""
-        rows, rejects = rows_of(opened, self._label_shape, self.fields)
+        rows, rejects = rows_of(opened, self._label_shape, self._label_fields)
         count = len(rows.origins)
         if not count:
             return self.nothing(rejects)
@@ -143,20 +150,6 @@ class Decoder:
             if self.config.labels_only:
                 decoded.batch.scores = harden(decoded.batch.scores)
         return decoded
-
-    def _of_new_classes(self, opened: OpenedChunk, rows: Rows, faults: Faults) -> Faults:
-        """The faults of records whose scores fall short of 1 by what stands in a further column."""
-        short = [row for row, fault in faults.items() if fault.reason == "not_probabilities"]
-        if not short or self.scores.form != "columns":
-            return {}
-        first = opened.part(np.flatnonzero(opened.origins == rows.origins[short[0]]))
-        named = {column: self.fields.class_of(column) for column in found_fields(first)}
-        new = {column: name for column, name in named.items() if name and self.classes.find(name) is None}
-        if not new:
-            return {}
-        wider = ScoreReader(self.config, ClassIndex([*self.classes.names, *dict.fromkeys(new.values())]))
-        still_bad = wider.read(rows_of(opened, JsonShape.of(self.fields, wider.columns), self.fields)[0])[1]
-        return dict.fromkeys(set(short) - still_bad.keys(), new_class(*next(iter(new.items()))))
 
     def _times(self, rows: Rows, opened: OpenedChunk, faults: Faults) -> Floats | None:
         times = None

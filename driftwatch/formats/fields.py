@@ -1,11 +1,9 @@
 """Where each field of a record is to be found."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
 
 from driftwatch.config.model import FIELDS, SCORE_FIELDS, ModelConfig
-from driftwatch.posteriors.naming import NAME_LISTS
+from driftwatch.posteriors.named_scores import NAME_LISTS
 from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
@@ -16,18 +14,6 @@ _PYCARET = {"prediction": "prediction_label", "confidence": "prediction_score"}
 def steps(path: str) -> Path:
     """``a.b[0]`` is ("a", "b", "0")."""
     return tuple(step for step in re.split(r"[.\[\]]", path.removeprefix("$.")) if step) or (path,)
-
-
-def dig(value: Any, path: Iterable[str]) -> Any:
-    """The value at a nested path, or None."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return None
-    return value
 
 
 class FieldMap:
@@ -56,9 +42,9 @@ class FieldMap:
         if field in self.groupings:
             return [self.groupings[field]] if self.groupings[field] else []
         if field == CLASS_NAMES and field not in self.mapped:
-            # They stand beside the scores, wherever those are.
+            # They stand beside the scores, or else at the top of the record.
             above = self.mapped.get("proba", "").rpartition(".")[:2]
-            return ["".join([*above, name]) for name in NAME_LISTS]
+            return list(dict.fromkeys([*("".join([*above, name]) for name in NAME_LISTS), *NAME_LISTS]))
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None
         usual = filter(None, (by_pattern, field, _PYCARET.get(field)))
         free = [name for name in usual if header_key(name) not in self._taken]
@@ -87,3 +73,11 @@ class FieldMap:
             header_key, self.groupings.values()
         )
         return self.is_known(column) and not is_only_id
+
+
+def with_label_as_truth(config: ModelConfig) -> ModelConfig:
+    """For references and late labels. A stream may call its predicted class `label`, as Hugging Face does."""
+    if "label" in config.fields:
+        return config
+    fields = {field: name for field, name in config.fields.items() if header_key(name) != "label"}
+    return config.model_copy(update={"fields": fields})

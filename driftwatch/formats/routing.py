@@ -14,13 +14,13 @@ from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.decoder import Decoder
 from driftwatch.formats.encodings.documents import decode_all
-from driftwatch.formats.encodings.logs import keys_in
-from driftwatch.formats.fields import steps
+from driftwatch.formats.fields import CLASS_NAMES, steps
 from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.records.opening import open_runs
+from driftwatch.formats.records.other_lines import skip_other_lines
 from driftwatch.formats.records.parts import bounded_parts, records_in_part
 from driftwatch.formats.records.rows import TableRows
 from driftwatch.formats.serving.events import MODEL_HEADER, event_headers
@@ -42,11 +42,8 @@ def _model_in_headers(headers_of: Callable[[int], Mapping[str, str]], origin: in
 def _record_keys(decoder: Decoder, labels: bool) -> set[str]:
     if decoder.config.input_format != "flat" and not labels:
         return ENVELOPES | {"score", "scores"}
-    names = [
-        name
-        for field in (["label"] if labels else decoder.scores.fields)
-        for name in decoder.fields.names(field)
-    ]
+    fields = ["label"] if labels else [field for field in decoder.scores.fields if field != CLASS_NAMES]
+    names = [name for field in fields for name in decoder.fields.names(field)]
     return {key for name in names for key in (name, *steps(name)) if not key.isdecimal()}
 
 
@@ -95,22 +92,13 @@ class Router:
             bearer = decoded.setdefault(model, self._any.nothing([]))
             bearer.rejects = sorted(bearer.rejects + opened.rejects)
         for each in decoded.values():
-            if opened.is_log:
-                self._skip_other_lines(opened, each)
+            if each.rejects:
+                skip_other_lines(opened, each, self._record_keys)
             if (outer := opened.outer_origins) is not None:
                 each.origins = outer[each.origins]
                 for rejects in (each.rejects, each.bad_labels, each.skipped):
                     rejects[:] = [(int(outer[origin]), fault) for origin, fault in rejects]
         return decoded
-
-    def _skip_other_lines(self, opened: OpenedChunk, decoded: Decoded) -> None:
-        """JSON in a log is a record, good or bad, only if it has a key that a record would have."""
-        assert isinstance(opened.chunk, Messages)
-        rejects, decoded.rejects = decoded.rejects, []
-        for origin, fault in rejects:
-            keys = keys_in(opened.chunk.payloads[origin] or b"")
-            is_record = not keys or not self._record_keys.isdisjoint(keys)
-            (decoded.rejects if is_record else decoded.skipped).append((origin, fault))
 
     def reject_all(self, messages: int, fault: Fault) -> dict[str, Decoded]:
         rejects = [(origin, fault) for origin in range(messages)]

@@ -11,18 +11,20 @@ import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
-from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, top_class, version_name
 from driftwatch.engine.report import iso_time
 from driftwatch.errors import InputError, quoted
+from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.scores.reader import ScoreReader
 from driftwatch.verdicts.wording import looks_like_formula
 
 Columns = dict[str, list[Any]]
 
 
-def columns_of(rows: Batch, classes: list[str], segments: list[str], config: ModelConfig) -> Columns:
+def columns_of(rows: Batch, segments: list[str], reader: ScoreReader) -> Columns:
     """Ids are left out, since they may be personal."""
     assert rows.labels is not None
+    config, classes = reader.config, reader.classes.names
     columns: Columns = {}
     if rows.times is not None:
         columns["timestamp"] = [None if np.isnan(time) else iso_time(time) for time in rows.times.tolist()]
@@ -30,10 +32,15 @@ def columns_of(rows: Batch, classes: list[str], segments: list[str], config: Mod
         columns[config.version_by] = [version_name(version) for version in rows.versions.tolist()]
     if config.segment_by and rows.streams is not None:
         columns[config.segment_by] = [segments[max(number, 0)] for number in rows.streams.tolist()]
-    if config.labels_only:
+    is_top_class_alone = reader.form == "confidence" and len(classes) > 2
+    if config.labels_only or is_top_class_alone:
         columns["prediction"] = [classes[k] for k in top_class(rows.scores)[0].tolist()]
+        columns |= {} if config.labels_only else {"confidence": rows.scores.max(axis=0).tolist()}
     else:
-        columns |= {f"p_{name}": scores for name, scores in zip(classes, rows.scores.tolist(), strict=True)}
+        fields = FieldMap(config)
+        for usual, scores in zip(reader.columns, rows.scores.tolist(), strict=True):
+            names = fields.names(usual)  # which lack the usual one if another class has taken it
+            columns[names[0] if names and usual not in names else usual] = scores
     return columns | {"label": [classes[k] for k in rows.labels.tolist()]}
 
 

@@ -11,7 +11,8 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError, quoted
 from driftwatch.posteriors.classes import NO_LABEL, ClassIndex
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
-from driftwatch.posteriors.naming import NAME_LISTS, Naming, class_named_in, completes, namings, numbered
+from driftwatch.posteriors.named_scores import LISTS_SEEN, NAME_LISTS, by_name, names_another_order
+from driftwatch.posteriors.naming import Naming, class_named_in, completes, namings, numbered
 from driftwatch.posteriors.probabilities import as_posteriors, as_probabilities
 from driftwatch.posteriors.sanity import Misreading
 from driftwatch.posteriors.spelling import header_key, loosely
@@ -118,6 +119,11 @@ class FrameReader:
         if len(self.classes) != 2:
             return column[:, None] if len(self.classes) > 2 else column
         named = class_named_in(name, self.classes) if isinstance(name, str) else None
+        if named is None and not self.takes_arrays and not self._are_0_and_1:
+            raise InputError(
+                "say which class the score is about, since the reference's columns were not in sorted order: "
+                f"pass a data frame with the column {' or '.join(f'p_{each}' for each in self.classes)}"
+            )
         positive = self._positive if named is None else named
         if self._is_reference:
             self._positive = positive
@@ -146,7 +152,8 @@ class FrameReader:
         if (table := self._from_usual_names(columns)) is not None:
             return table
         named = [class_named_in(name, self.classes) for name in names]
-        if len(names) == 1 or (len(self.classes) == 2 < len(names) and named.count(None) == len(names) - 1):
+        is_one_among_features = count == 2 and named.count(None) == len(names) - 1
+        if len(names) == 1 or (is_one_among_features and not columns.are_probabilities(range(len(names)))):
             place = next((place for place, number in enumerate(named) if number is not None), 0)
             return self._from_one_column(columns[place], names[place])
         contradicts = any(number not in (None, place) for place, number in enumerate(named))
@@ -170,19 +177,32 @@ class FrameReader:
             self.takes_arrays = self._order_is_given or list(naming.places) == sorted(naming.places)
         return table
 
-    def _with_names(self, names: Any, vectors: Any) -> Any:
-        """Lists of scores as records, if lists of the classes stand beside them."""
+    def _from_lists(self, vectors: Any, columns: _Columns) -> Any:
+        """In the order of the lists of classes that stand beside them, if any do."""
+        names = columns.first_of(*map(header_key, NAME_LISTS))
         first = [] if names is None or not len(names) else np.ravel(names[0]).tolist()
-        if sorted(map(loosely, first)) != sorted(map(loosely, self.classes)):
-            return vectors
-        return [dict(zip(*each, strict=True)) for each in zip(names, vectors, strict=True)]
+        if sorted(map(loosely, first)) == sorted(map(loosely, self.classes)):
+            return self._table([dict(zip(*each, strict=True)) for each in zip(names, vectors, strict=True)])
+        table = self._table(vectors)
+        if (
+            len(vectors)
+            and not isinstance(vectors[0], Mapping)
+            and np.shape(table)[1:] == (len(self.classes),)
+        ):
+            for at, name in enumerate(columns.names):
+                rows = zip(columns[at][:LISTS_SEEN], table, strict=False)
+                if any(names_another_order(np.ravel(cell).tolist(), row, self._index) for cell, row in rows):
+                    raise InputError(
+                        f"the column {name!r} gives the classes' order; call it classes, or drop it"
+                    )
+        return table
 
     def _from_usual_names(self, columns: _Columns) -> Any:
         """The fields of a record in a file, and PyCaret's names for them."""
         prediction = columns.first_of(*_PREDICTION)
         confidence, score = columns.first_of("confidence", "prediction_score"), columns.first_of("score")
         if (vectors := columns.first_of("proba")) is not None:
-            return self._table(self._with_names(columns.first_of(*map(header_key, NAME_LISTS)), vectors))
+            return self._from_lists(vectors, columns)
         if prediction is None:
             return None if score is None else self._from_one_column(score, None)
         if confidence is None and score is None:
@@ -244,6 +264,8 @@ def _naming_of_probabilities(columns: _Columns, classes: tuple[str, ...]) -> Nam
 
 def _named_columns(given: Any, n_classes: int) -> _Columns | None:
     if isinstance(given, list):
+        if given and isinstance(given[0], list) and given[0] and isinstance(given[0][0], dict):
+            given = [dict(by_name(row) or ()) for row in given]  # as Hugging Face's pipelines give them
         if not (given and isinstance(given[0], Mapping)):
             return None
         given = {key: [record.get(key) for record in given] for key in given[0]}

@@ -10,11 +10,6 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.posteriors.spelling import loosely
 
-# What a list of names beside a list of scores is called. It counts only if it holds the classes.
-NAME_LISTS = (
-    *("classes", "classes_", "class_names", "classNames", "class_labels", "labels", "label_names"),
-    *("names", "target_names", "categories", "displayNames", "display_names"),
-)
 _WORD = re.compile(r"[^\W\d_]+|-?\d+(?:\.\d+)?")
 _FILLER = {"p", "pr", "y", "is", "of", "class", "label", "hat", "pred", "predict", "predicted", "prediction"}
 _PROBABILITY = {"prob", "probs", "proba", "probability", "score", "risk", "likelihood"}
@@ -63,6 +58,14 @@ def _key(name: str) -> str:
 def numbered(count: int) -> tuple[str, ...]:
     """The classes as a model that was trained on their numbers knows them."""
     return tuple(map(str, range(count)))
+
+
+def renumbered(classes: Sequence[str]) -> list[str]:
+    """Classes that count from 1 as a model in Python numbers them, and from 0 as one in R does."""
+    for first, step in ((0, 1), (1, -1)):
+        if set(classes) == set(numbered(len(classes) + first)[first:]):
+            return [str(int(name) + step) for name in classes]
+    return []
 
 
 def class_named_in(name: str, classes: Sequence[str]) -> int | None:

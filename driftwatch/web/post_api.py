@@ -6,7 +6,7 @@ from aiohttp import web
 
 from driftwatch.errors import InputError
 from driftwatch.formats.audit.label_sheet import labels_as_json, may_be_table
-from driftwatch.formats.fields import FieldMap
+from driftwatch.formats.fields import FieldMap, with_label_as_truth
 from driftwatch.formats.routing import QUERY_MODEL
 from driftwatch.web.access import needs_token
 from driftwatch.web.backend import BACKEND
@@ -39,7 +39,9 @@ async def _take(request: web.Request, labels: bool) -> Answer:
         if isinstance(body, Answer):
             return body
         if labels and may_be_table(body):
-            fields = [FieldMap(model) for model in request.app[BACKEND].config.models.values()]
+            fields = [
+                FieldMap(with_label_as_truth(model)) for model in request.app[BACKEND].config.models.values()
+            ]
             try:
                 body = await asyncio.to_thread(labels_as_json, body, fields)
             except InputError as error:

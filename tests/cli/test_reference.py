@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from driftwatch.engine.batch import Batch
 from driftwatch.new_reference import join
+from tests.support.advice import advised
 from tests.support.model import CLASSES, MARCH, STORM, USUAL, records, scores, write
 
 
@@ -158,3 +159,49 @@ def test_a_sample_is_bounded_ordered_and_even(sizes):
     assert min(sum(sizes), 400) <= len(kept) <= 1000
     assert (np.diff(kept) > 0).all()
     assert abs((kept < sum(sizes) / 2).sum() - len(kept) / 2) <= 1 + 0.1 * len(kept)
+
+
+def with_id(layout):
+    return lambda row: {"id": row["id"]} | layout(scores(row))
+
+
+def top_class(name):
+    return with_id(lambda row: {name: CLASSES[np.argmax(row)], "confidence": max(row)})
+
+
+@pytest.mark.parametrize(
+    ("shape", "flags"),
+    [
+        (top_class("prediction"), []),
+        (top_class("label"), ["--field", "prediction=label"]),
+    ],
+)
+def test_a_confidence_is_kept(make, replay, tmp_path, shape, flags):
+    rows = traffic()
+    assert make(rows, *flags, shape=shape).code == 0
+    new = written(tmp_path)
+    assert [row["confidence"] for row in new] == pytest.approx([max(scores(row)) for row in rows])
+    stream = write(tmp_path / "s.jsonl", list(map(shape, traffic(STORM, 1000, seed=5))))
+    (report,) = replay(stream, *flags, reference=tmp_path / "new.jsonl").reports
+    assert report["quantified"]["lost"] == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_column_that_only_fits_the_pattern_is_no_class(make, tmp_path):
+    assert make(traffic(size=500, p_value=0.3)).code == 0
+    assert list(written(tmp_path)[0]) == ["p_ok", "p_late", "p_lost", "label"]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        with_id(lambda row: {"proba": row}),
+        with_id(lambda row: dict(zip(["p_late", "p_ok", "p_lost"], row, strict=True))),
+    ],
+    ids=["a list", "misnamed columns"],
+)
+def test_the_advice_for_scores_in_another_order_is_about_the_log(make, replay, tmp_path, shape):
+    flags = advised(make(traffic(), shape=shape).refusal)
+    assert make(traffic(), *flags, shape=shape).code == 0
+    stream = write(tmp_path / "s.jsonl", list(map(shape, traffic([0.1, 0.3, 0.6], 1000, seed=5))))
+    (report,) = replay(stream, *flags, reference=tmp_path / "new.jsonl").reports
+    assert report["quantified"] == pytest.approx({"ok": 0.1, "late": 0.3, "lost": 0.6}, abs=0.05)

@@ -1,12 +1,15 @@
 """Where columns are not found, the message lists those that were, and its flags read the file."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support.advice import advised
 from tests.support.daemon import Daemon
 from tests.support.layouts import PETS, RISKS, assert_right, columns, written
-from tests.support.model import MARCH, records
+from tests.support.model import MARCH, csv_text, records
 
 BITS = [0, 1]
 
@@ -30,6 +33,8 @@ FILES = {
     "a prefix": (PETS, columns(PETS, "prob_{}"), "truth"),
     "bare classes": (PETS, lambda row, top: columns(PETS, "{}")(row, top) | {"best": top}, "species"),
     "tidymodels": (PETS, lambda row, top: {".pred_class": top} | columns(PETS, ".pred_{}")(row, top), "pet"),
+    "tidymodels, with its own label": (PETS, columns(PETS, ".pred_{}"), ".truth"),
+    "classes from 1, columns from 0": ([1, 2, 3], columns(range(3)), "label"),
     "H2O": (BITS, lambda row, top: {"predict": top, "p0": row[0], "p1": row[1]}, "y"),
     "numbered columns": (sorted(PETS), columns(range(3), "out{}"), "kind"),
     "a list in its own order": (PETS, lambda row, _: {"output": str(row).replace(",", "")}, "label"),
@@ -133,3 +138,23 @@ def test_a_post_is_answered_with_the_flags(reference):
     with Daemon("run", "http", "--reference", reference) as daemon:
         _, answer = daemon.post("/v1/predictions", rows)
     assert advised(answer["errors"][0]) == ["--field", "p_*=prob_*"]
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [lambda row: {"message": json.dumps(row)}, lambda row: {key: {"double": p} for key, p in row.items()}],
+    ids=["JSON in a string", "Avro's unions as JSON"],
+)
+def test_a_path_that_is_advised_for_the_stream_leaves_the_reference_readable(read, wrapped):
+    stream, reference = written(columns(PETS), PETS)
+    files = list(map(wrapped, stream)), csv_text(reference)
+    assert_right(read(*files, *advised(read(*files).refusal)), PETS)
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_a_table_that_pandas_saved_as_one_object_is_named(read, orient):
+    stream, reference = map(pd.DataFrame, written(columns(PETS), PETS))
+    good = stream.to_json(orient="records"), reference.to_json(orient="records")
+    assert "orient='records'" in read(stream.to_json(orient=orient), good[1]).refusal
+    assert "orient='records'" in read(good[0], reference.to_json(orient=orient)).refusal
+    assert_right(read(*good), PETS)

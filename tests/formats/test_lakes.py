@@ -186,3 +186,11 @@ def test_an_object_that_is_written_again_longer_adds_only_its_new_records(s3, mo
         stop.set()
         thread.join()
     assert ids == list(range(150))
+
+
+@pytest.mark.parametrize(("name", "blank"), [("a.parquet", None), ("a.csv", ""), ("a.jsonl", None)])
+def test_a_folder_fills_in_a_field_that_is_blank(replay, tmp_path, name, blank):
+    (folder := tmp_path / "lake/region=eu").mkdir(parents=True)
+    write(folder / name, [row | {"region": blank} if row["region"] == "eu" else row for row in ROWS])
+    clean = write(tmp_path / "clean.jsonl", ROWS)
+    assert replay(tmp_path / "lake", *BY_REGION).reports == replay(clean, *BY_REGION).reports

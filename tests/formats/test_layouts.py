@@ -1,12 +1,15 @@
 """Scores as libraries and warehouses write them are read with no flag, or with the obvious ones."""
 
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.support.advice import advised
 from tests.support.layouts import PETS, RISKS, assert_right, columns, written
-from tests.support.model import csv_text
+from tests.support.model import csv_text, scores, write
 
 DIGITS, BITS = [0, 1, 2], [0, 1]
 
@@ -23,6 +26,12 @@ LAYOUTS = {
     ),
     "names and scores in one object": (PETS, lambda row, _: {"proba": {"scores": row, "names": PETS}}),
     "scikit-learn's names": (PETS, lambda row, _: {"classes_": PETS, "proba": row}),
+    "names joined by commas": (PETS, lambda row, _: {"classes": ",".join(PETS), "proba": row}),
+    "names as numpy prints them": (PETS, lambda row, _: {"classes": str(np.array(PETS)), "proba": row}),
+    "a ranking beside a list": (
+        DIGITS,
+        lambda row, _: {"proba": row, "best": [k for k, _ in ranked(row, DIGITS)]},
+    ),
     "pairs under any keys": (PETS, lambda row, _: {"proba": [{"Tag": k, "P": p} for k, p in ranked(row)]}),
     "fastText": (PETS, lambda row, top: {"prediction": f"__label__{top}", "confidence": max(row)}),
     "joined by pipes": (DIGITS, lambda row, _: {"proba": "|".join(f"{p:.5f}" for p in row)}),
@@ -96,6 +105,62 @@ def test_a_stream_with_confidences_beside_a_reference_with_one_score(read):
     assert_right(read(stream, written(lambda row, _: {"score": row[1]}, BITS)[1]), BITS)
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize(("classes", "numbers"), [([1, 2], BITS), (BITS, [1, 2]), ([1, 2, 3], DIGITS)])
+def test_columns_that_count_from_another_start(read, classes, numbers, suffix):
+    stream, _ = written(columns(numbers), classes)
+    assert_right(read(stream, written(columns(classes), classes)[1], suffix=suffix), classes)
+
+
+@pytest.mark.parametrize("save", [list, as_csv])
+def test_names_under_any_other_key_are_not_passed_over(read, save):
+    stream, _ = written(lambda row, _: {"proba": [row[1], row[0], row[2]], "order": sorted(PETS)}, PETS)
+    files = save(stream), written(columns(PETS), PETS)[1]
+    assert_right(read(*files, *advised(read(*files).refusal)), PETS)
+
+
+@pytest.mark.parametrize(
+    ("record", "flags"),
+    [
+        (lambda row: {"out": {"proba": row}, "classes": PETS[::-1]}, ["--field", "proba=out.proba"]),
+        (
+            lambda row: {"predictions": [{"scores": row, "displayNames": PETS[::-1]}]},
+            ["--input-format", "kserve"],
+        ),
+        (
+            lambda row: {"outputs": {"scores": [row], "kinds": PETS[::-1]}},
+            ["--input-format", "tf-serving", "--field", "classes=kinds"],
+        ),
+    ],
+)
+def test_names_win_over_position(read, record, flags):
+    stream, _ = written(lambda row, _: record(row[::-1]), PETS)
+    assert_right(read(stream, written(columns(PETS), PETS)[1], *flags), PETS)
+
+
+def as_decimals(row):
+    return [(name, Decimal(f"{p:.5f}")) for name, p in ranked(row)]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda rows: pa.FixedShapeTensorArray.from_numpy_ndarray(np.array(rows)),
+        lambda rows: pa.array([str(row).encode() for row in rows], pa.binary()),
+        lambda rows: pa.array(map(as_decimals, rows), pa.map_(pa.string(), pa.decimal128(6, 5))),
+    ],
+    ids=["a tensor", "text as bytes", "a map of decimals"],
+)
+def test_parquets_other_types(replay, tmp_path, column):
+    stream, reference = written(columns(PETS), PETS)
+    table = {"proba": column(list(map(scores, stream))), "region": [b"eu"] * 600}
+    table["id"] = pa.array([b"\xff"] * 600, pa.binary_view())
+    pq.write_table(pa.table(table), path := tmp_path / "s.parquet")
+    reference = write(tmp_path / "r.csv", reference)
+    assert_right(replay(path, reference=reference), PETS)
+    assert replay(path, "--segment-by", "region", reference=reference).reports[-1]["segment"] == "eu"
+
+
 def test_hugging_faces_own_names_for_classes(read):
     stream, _ = written(LAYOUTS["LABEL_n"][1], DIGITS)
     outcome = read(
@@ -130,6 +195,12 @@ def test_a_column_of_a_new_class_is_named(read, suffix):
     stream, _ = written(columns(PETS), PETS)
     refusal = read(stream, written(columns(PETS[:2]), PETS[:2])[1], suffix=suffix).refusal
     assert "the column 'p_fox' holds the probability of a class that the reference lacks" in refusal
+
+
+def test_a_key_of_a_new_class_is_named(read):
+    stream, _ = written(lambda row, _: {"proba": dict(zip(PETS, row, strict=True))}, PETS)
+    refusal = read(stream, written(columns(PETS[:2]), PETS[:2])[1]).refusal
+    assert "the key 'fox' holds the probability of a class that the reference lacks" in refusal
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])

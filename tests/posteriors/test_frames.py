@@ -223,3 +223,29 @@ def test_a_monitor_holds_scores_to_the_predicted_class_beside_them(column, of_cl
     monitor, window = Monitor(*draw([0.7, 0.3], 600)), draw([0.4, 0.6], 300, 1)[0]
     with pytest.raises(ValueError, match=advice):
         monitor.update(pd.DataFrame({"prediction": window.argmax(axis=1), column: window[:, of_class]}))
+
+
+@both
+def test_a_score_needs_a_name_where_the_references_columns_were_not_sorted(read):
+    reference = pd.DataFrame({"p_ok": TWO[:, 1], "p_fraud": TWO[:, 0]})
+    with pytest.raises(ValueError, match="the column p_fraud or p_ok"):
+        read(reference, VERDICTS, TWO_STREAM[:, 0])
+    named = pd.DataFrame({"p_fraud": TWO_STREAM[:, 0], "amount": 12.5})
+    assert read(reference, VERDICTS, named)["fraud"] == pytest.approx(0.3, abs=0.03)
+
+
+@both
+def test_a_pipelines_answers_are_read_by_name(read):
+    def answers(scores):
+        return [[{"label": f"LABEL_{k}", "score": row[k]} for k in np.argsort(-row)] for row in scores]
+
+    assert read(answers(REFERENCE), CODES, answers(STREAM)) == pytest.approx(read(REFERENCE, CODES, STREAM))
+
+
+@both
+def test_names_in_any_other_column_are_not_passed_over(read):
+    stream = pd.DataFrame({"proba": STREAM[:, ::-1].tolist(), "order": [list(PETS[::-1])] * len(STREAM)})
+    with pytest.raises(ValueError, match="call it classes"):
+        read(REFERENCE, PETS[CODES], stream)
+    shares = read(REFERENCE, PETS[CODES], stream.rename(columns={"order": "classes"}))
+    assert shares == pytest.approx(read(REFERENCE, PETS[CODES], STREAM))

@@ -3,24 +3,29 @@
 from collections.abc import Iterator
 from typing import get_args
 
+import numpy as np
+
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.advice.sample import (
+    AS_RECORDS,
     CLASS_WORDS,
     SCORE_WORDS,
     Sample,
     what_was_found,
     without_usual_names,
 )
-from driftwatch.formats.chunks import Chunk, Fault
+from driftwatch.formats.chunks import Chunk, Fault, Lines
 from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import FieldMap
-from driftwatch.formats.records.opened_chunk import found_fields
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, Flags, as_advice, may_lack_a_field
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.posteriors.naming import class_named_in
 
 _SERVERS = get_args(ModelConfig.model_fields["input_format"].annotation)[1:]
+_LINES_SORTED, _KINDS_TRIED = 3000, 4
 _MAY_NEED_FLAGS = ("missing_scores", "invalid_scores", "no_timestamp")
 
 
@@ -31,13 +36,32 @@ def with_advice(fault: Fault, chunk: Chunk, decoder: Decoder) -> Fault:
         or decoder.config.input_format != "flat"
     ):
         return fault
-    opened = open_chunk(chunk, decoder.fields)
-    found = found_fields(opened)
-    advice = _flags(Sample(opened, decoder.config), decoder, found) if len(opened.origins) else ""
+    found, advice = flags_for_stream(chunk, decoder)
     if not advice and fault.reason != "missing_scores":
         return fault
     cause, *last_resort = fault.cause.partition(f". {UNLESS_RIGHT}")
     return fault._replace(cause="".join([cause, what_was_found(found, advice), *last_resort]))
+
+
+def flags_for_stream(chunk: Chunk, decoder: Decoder) -> tuple[list[str], str]:
+    """The fields that were found, and the advice, or nothing if no reading was found."""
+    opened = open_chunk(chunk, decoder.fields)
+    for kind in _kinds_of_line(opened) if len(opened.origins) else ():
+        if advice := _flags(Sample(kind, decoder.config), decoder, found := found_fields(kind)):
+            return found, advice
+    return found_fields(opened), ""
+
+
+def _kinds_of_line(opened: OpenedChunk) -> list[OpenedChunk]:
+    """A log's records stand among other JSON, so each of the commonest sets of keys is tried apart."""
+    if opened.table is not None or not (opened.is_log or isinstance(opened.chunk, Lines)):
+        return [opened]
+    kinds: dict[frozenset[str], list[int]] = {}
+    for row in range(min(len(opened.origins), _LINES_SORTED)):
+        kinds.setdefault(frozenset(keys_in(opened.payloads[row] or b"")), []).append(row)
+    return [
+        opened.part(np.array(rows)) for rows in sorted(kinds.values(), key=len, reverse=True)[:_KINDS_TRIED]
+    ]
 
 
 def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
@@ -46,6 +70,8 @@ def _flags(sample: Sample, decoder: Decoder, found: list[str]) -> str:
         if servers:
             return f"pass --input-format {' or '.join(servers)}" + ", whichever wrote it" * (len(servers) > 1)
     time, classes = sample.time_field(), decoder.classes.names
+    if sample.is_one_whole_table(len(classes)):
+        return AS_RECORDS
     if time and _reads(sample, {"fields": sample.config.fields | time}, decoder):
         return as_advice({"fields": time})
     for settings in _readings(sample, classes):

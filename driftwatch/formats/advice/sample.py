@@ -10,17 +10,17 @@ import numpy as np
 from driftwatch.config.model import SCORE_FIELDS, ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.errors import InputError
-from driftwatch.formats.chunks import Columns
-from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.chunks import Columns, Lines
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.lakes.lake import Lake
-from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields, plain_record
+from driftwatch.formats.records.every_column import MOST_CELLS, every_column
+from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.sanity.remedies import Flags
-from driftwatch.formats.values.cells import by_name, nested
-from driftwatch.formats.values.columns import distinct, number, numbers, values
+from driftwatch.formats.values.columns import distinct, number, numbers
 from driftwatch.formats.values.times import TimeReader
 from driftwatch.posteriors.classes import ClassIndex
+from driftwatch.posteriors.named_scores import by_name
 from driftwatch.posteriors.naming import namings, numbered
 
 Fields = dict[str, str]
@@ -28,16 +28,17 @@ SCORE_WORDS = re.compile(r"prob|score|pred|conf|risk|logit|hat|^p\b|^p[_\d]", re
 CLASS_WORDS = re.compile(r"pred|hat|label|class|answer|output|score", re.IGNORECASE)
 _TIME_WORDS = re.compile(r"time|date|(?:^|[_.])(?:ts|at|dt)$", re.IGNORECASE)
 _1973 = 1e8  # smaller numbers are durations, not times
-_ROWS, _CELLS, _DEPTH = 1000, 200_000, 4
+_ROWS, _MANY = 1000, 30
+AS_RECORDS = "save it with an object for each record, as pandas does with orient='records'"
 _MOST_TRIED = 4  # columns in each part, so that a file of a thousand features is answered at once
 
 
 class Sample:
     def __init__(self, opened: OpenedChunk, config: ModelConfig) -> None:
-        self.config, whole = config, _with_every_column(opened, config)
-        most = min(_ROWS, _CELLS // max(1, len(found_fields(whole))))
+        self.config, whole = config, _read_in_full(opened, config)
+        most = min(_ROWS, MOST_CELLS // max(1, len(found_fields(whole))))
         self.opened = whole.part(np.arange(len(whole.origins))[:: 1 + len(whole.origins) // max(1, most)])
-        self.columns = dict(_by_path(_top_columns(self.opened), _DEPTH))
+        self.columns = every_column(self.opened)
         self._numbers = {
             name: scores
             for name, column in sorted(self.columns.items(), key=lambda each: not SCORE_WORDS.search(each[0]))
@@ -59,6 +60,15 @@ class Sample:
             if is_probability and np.nanmedian(self._numbers[name]) > 1 / len(classes):
                 yield from ({"fields": {"prediction": each, "confidence": name}} for each in predicted)
         yield from ({"fields": {"prediction": name}} for name in predicted)
+
+    def is_one_whole_table(self, classes: int = 0) -> bool:
+        """Whether a file is a single record that holds many, as pandas writes JSON unless told otherwise."""
+        chunk = self.opened.chunk
+        is_one_text = isinstance(chunk, Lines) and chunk.first_line == chunk.count == 1
+        if not is_one_text or any(len(each) > 1 for each in self.columns.values()):
+            return False
+        cells = [each for (each,) in self.columns.values() if isinstance(each, list | dict)]
+        return max([len(cells), *map(len, cells)]) > max(_MANY, classes)
 
     def least(self, name: str) -> float:
         return float(np.nanmin(self._numbers[name]))
@@ -131,37 +141,12 @@ def what_was_found(found: Sequence[str], advice: str) -> str:
     )
 
 
-def _with_every_column(opened: OpenedChunk, config: ModelConfig) -> OpenedChunk:
+def _read_in_full(opened: OpenedChunk, config: ModelConfig) -> OpenedChunk:
     """Of Parquet, only the columns that were thought to be needed have been read."""
     if isinstance(opened.chunk, Columns):
         with suppress(InputError, StopIteration):
             return open_chunk(next(Lake([opened.chunk.name]).chunks(lambda _: True)), FieldMap(config))
     return opened
-
-
-def _top_columns(opened: OpenedChunk) -> dict[str, list[Any]]:
-    if opened.table is None:
-        return _keyed(decode_all(opened.payloads, plain_record).decoded)
-    names = opened.table.column_names
-    return {name: list(map(nested, values(each))) for name, each in zip(names, opened.table, strict=True)}
-
-
-def _keyed(records: list[Any]) -> dict[str, list[Any]]:
-    keys = list(records[0])[: _CELLS // len(records)] if records else []
-    return {str(key): [each.get(key) if isinstance(each, dict) else None for each in records] for key in keys}
-
-
-def _by_path(columns: dict[str, list[Any]], depth: int) -> Iterator[tuple[str, list[Any]]]:
-    for name, column in columns.items():
-        if not name or not column:
-            continue
-        yield name, column
-        if depth and isinstance(column[0], dict):
-            inner = {f"{name}.{key}": each for key, each in _keyed(column).items()}
-            yield from _by_path(inner, depth - 1)
-        elif depth and isinstance(column[0], list) and len(column[0]) == 1:
-            only = [each[0] if isinstance(each, list) and each else None for each in column]
-            yield from _by_path({f"{name}[0]": only}, depth - 1)
 
 
 def _fits(name: str, pattern: str) -> bool:

@@ -20,6 +20,7 @@ from driftwatch.formats.encodings.logs import has_json
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # lines
 _FRACTION = re.compile(r"-?\d*[.,]\d")
+_WORD = re.compile(r"[._]*[^\W\d_]")  # tidymodels begins names with a dot
 _NOT_SCORES = ("id", "label", "timestamp", "model")
 csv.field_size_limit(limits.LINE_BYTES)
 
@@ -47,7 +48,7 @@ def find_header(head: bytes, is_known: Wanted) -> Header | None:
         known = sum(map(is_known, header.names))
         if known:
             return known, len(header.names), -header.line
-        return 0, sum(name[:1].isalpha() for name in header.names), -header.line
+        return 0, sum(bool(_WORD.match(name)) for name in header.names), -header.line
 
     header = max(candidates, key=merit, default=None)
     return replace(header, names=["", *header.names]) if header and _has_row_names(head, header) else header

@@ -28,6 +28,7 @@ TOO_LARGE = Fault(
 )
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _NOT_TEXT = Fault("invalid_json", "it is binary, not JSON. Protobuf is not read, and Avro needs its schema")
+_PYTHON_DICT = Fault("invalid_json", "it is a Python dict, not JSON; write it with json.dumps")
 _FEW_BYTES = 2 * limits.RECORDS_IN_MESSAGE  # too few to hold too many records
 _BOM = b"\xef\xbb\xbf"
 
@@ -129,7 +130,7 @@ def _recover(
     elif not is_json and b"\n" in data.strip():
         pieces = data.split(b"\n")
     if pieces is None:
-        return [], [_fault(error)]
+        return [], [_PYTHON_DICT if data.startswith(b"{'") else _fault(error)]
     if len(pieces) > limits.RECORDS_IN_MESSAGE:
         pieces = [each for each in pieces if each not in (b"", b"\r")]
     if len(pieces) > limits.RECORDS_IN_MESSAGE:

@@ -5,6 +5,7 @@ TIME STREAM F TEXT. Both cut a long line into parts: Docker ends only the last w
 Kubernetes marks the others P.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -16,7 +17,8 @@ from driftwatch.formats.encodings.documents import UNREADABLE
 
 _TIME = rb"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?"
 _KUBERNETES = re.compile(rb"(\d{4}-\S+) (stdout|stderr) ([PF])(?: |$)")
-_LEVEL = rb"\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL|FATAL)\b[]: ]"
+_LEVELS = rb"(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL|FATAL)\b"
+_LEVEL = rb"\b" + _LEVELS + rb"[]: ]"
 _NO_JSON_FIRST = rb"\n(?![ \t]*(?:\{|\[[\[{]))"
 # Beside plain JSON Lines, text before a record may be only what is left of a torn line.
 _LOGGER_LINE = re.compile(_NO_JSON_FIRST + rb'[^\n{"]{0,300}?(?:' + _LEVEL + b"|" + _TIME + rb'[^\n{"]*\{")')
@@ -24,6 +26,13 @@ _OBJECT = re.compile(rb'\{ ?"[^"\n]+" ?:')  # not as a CSV cell quotes one
 _find_json = re.compile(rb"""(?:\[ ?)*\{ ?["']""").search  # Python's quotes too, to be refused by name
 _find_time = re.compile(_TIME).search
 _KEY = re.compile(rb"""["']([^"'\\]+)["'] ?:""")
+_LEVEL_FIELD = re.compile(
+    rb'(?i)[{,] ?"(?:log.?)?(?:level|levelname|severity)" ?: ?(?:[1-6]0\b|"' + _LEVELS + b")"
+)
+_DOCUMENTS_IN_A_LINE = 8
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_any_json = msgspec.json.Decoder(msgspec.Raw).decode
+_first_document = json.JSONDecoder().raw_decode  # which msgspec cannot do
 
 
 class _DockerLine(msgspec.Struct, gc=False):
@@ -74,12 +83,40 @@ def json_in_log(lines: Iterable[tuple[int, bytes]]) -> Iterator[Enclosed]:
             end = text.rfind(b"]" if text[start : start + 1] == b"[" else b"}", start) + 1
             if time is None and start and (stamp := _find_time(text, 0, start)):
                 time = stamp[0].decode().replace("/", "-").replace(",", ".")
-            yield Enclosed(origin, text[start : end or None], time)
+            for document in _each_document(text[start : end or None]):
+                yield Enclosed(origin, document, time)
+
+
+def has_level(line: bytes) -> bool:
+    """Whether it is JSON that a logger wrote, as structlog, zap and pino do."""
+    return bool(_LEVEL_FIELD.search(line))
 
 
 def keys_in(text: bytes) -> set[str]:
-    """What look like keys, even in JSON that cannot be parsed."""
-    return {key.decode(errors="replace") for key in _KEY.findall(text)}
+    """An object's own keys; or, of anything else, what look like keys."""
+    try:
+        return set(_members(text))
+    except UNREADABLE:
+        return {key.decode(errors="replace") for key in _KEY.findall(text)}
+
+
+def _each_document(text: bytes) -> Iterator[bytes]:
+    """A line may hold several, as in request={...} response={...}. Bad JSON reaches to its end."""
+    for _ in range(_DOCUMENTS_IN_A_LINE if text.count(b"}") > 1 else 0):
+        try:
+            _any_json(text)
+            break
+        except UNREADABLE:
+            pass
+        try:
+            end = _first_document(text.decode("latin-1"))[1]
+        except UNREADABLE:
+            break
+        yield text[:end]
+        if not (found := _find_json(text, end)):
+            return
+        text = text[found.start() :]
+    yield text
 
 
 def _joined(lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes, str | None]]:

@@ -1,9 +1,11 @@
 """Parquet, read in batches of rows and only in the columns that are needed."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedIOBase, BufferedReader
 
 lazy import pyarrow as pa
@@ -32,9 +34,7 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
                 start = max(0, skip - done)
                 if start < len(batch):
                     table = pa.Table.from_batches([batch.slice(start)])
-                    if "_view" in str(table.schema.types):
-                        table = table.cast(pa.schema(map(_without_views, table.schema)))
-                    yield Columns(table, names, name, done + start + 1)
+                    yield Columns(_in_plain_types(table), names, name, done + start + 1)
                 done += len(batch)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{name}: the Parquet data is damaged ({str(error).strip()})") from None
@@ -47,16 +47,30 @@ def _has_footer(file: BufferedIOBase) -> bool:
     return file.read() == MAGIC
 
 
-def _without_views(field: pa.Field) -> pa.Field:
-    """Polars writes text as string_view, which many of Arrow's functions do not take."""
-    kind = field.type
+def _in_plain_types(table: pa.Table) -> pa.Table:
+    for at, field in enumerate(table.schema):
+        if re.search("_view|binary|tensor", str(field.type)):
+            try:
+                column = table.column(at).cast(_plain(pa.string(), field).type)
+            except pa.ArrowInvalid:  # they are no text
+                column = table.column(at).cast(_plain(pa.binary(), field).type)
+            table = table.set_column(at, field.name, column)
+    return table
+
+
+def _plain(for_bytes: pa.DataType, field: pa.Field) -> pa.Field:
+    """Polars writes text as views, which many of Arrow's functions do not take, and Impala as bytes."""
+    kind = field.type.storage_type if isinstance(field.type, pa.FixedShapeTensorType) else field.type
+    plain = partial(_plain, for_bytes)
     if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_without_views, kind)))
+        return field.with_type(pa.struct(map(plain, kind)))
     if pa.types.is_map(kind):
-        return field.with_type(pa.map_(_without_views(kind.key_field), _without_views(kind.item_field)))
+        return field.with_type(pa.map_(plain(kind.key_field), plain(kind.item_field)))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return field.with_type(pa.large_list(_without_views(kind.value_field)))
-    return field.with_type({pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind))
+        return field.with_type(pa.large_list(plain(kind.value_field)))
+    if kind in (pa.binary_view(), pa.binary(), pa.large_binary()):
+        return field.with_type(for_bytes)
+    return field.with_type(pa.string() if kind == pa.string_view() else kind)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ import msgspec
 import numpy as np
 
 from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
-from driftwatch.formats.fields import CLASS_NAMES, FieldMap, dig, steps
+from driftwatch.formats.fields import CLASS_NAMES, FieldMap, steps
+from driftwatch.formats.values.cells import dig
 from driftwatch.formats.values.columns import filled_from
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
+import numpy as np
 lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
@@ -34,6 +35,9 @@ class OpenedChunk:
         else:
             part.payloads = [self.payloads[row] for row in rows.tolist()]
         return part
+
+    def first(self, count: int) -> OpenedChunk:
+        return self.part(np.arange(min(count, len(self.origins))))
 
     def as_documents(self) -> OpenedChunk:
         """With each payload one JSON object."""

@@ -7,12 +7,12 @@ lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.fields import FieldMap, dig, steps
+from driftwatch.formats.fields import FieldMap, steps
 from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk
-from driftwatch.formats.values.cells import nested
-from driftwatch.formats.values.columns import Column, filled_from, values
+from driftwatch.formats.values.cells import dig
+from driftwatch.formats.values.columns import Column, distinct, values
 from driftwatch.posteriors.spelling import header_key, loosely
 
 
@@ -54,11 +54,13 @@ class TableRows:
                 return column
             first, *inner = steps(name)
             if inner and (outer := self._named(first)) is not None:
-                return [dig(nested(value), inner) for value in values(outer)]
+                found = [dig(value, inner) for value in values(outer)]
+                if found.count(None) < len(found):
+                    return found
         if field.startswith("p_"):  # p_1.0 and p_True are p_1
             wanted = loosely(field[2:])
             for name in self.names:
-                if (found := self.fields.class_of(name)) is not None and loosely(found) == wanted:
+                if (own := self.fields.class_of(name)) is not None and loosely(own) == wanted:
                     return self._named(name)
         return None
 
@@ -83,9 +85,13 @@ class _PartitionRows:
 
     def column(self, field: str) -> Column | None:
         own, value = self.rows.column(field), partition_value(self.partition, self.fields, field)
-        if value is None or not (own is None or isinstance(own, list)):
+        if value is None:
             return own
-        return filled_from(own, [value] * len(self.origins))
+        if own is None:
+            return [value] * len(self.origins)
+        if {None, ""}.isdisjoint(distinct(own)[0]):
+            return own
+        return [value if each in (None, "") else each for each in values(own)]
 
 
 def with_partition(rows: Rows, partition: Mapping[str, str], fields: FieldMap) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.errors import InputError, quoted
-from driftwatch.formats.advice.sample import Sample, without_usual_names
+from driftwatch.formats.advice.sample import AS_RECORDS, Sample, without_usual_names
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.references.rows import ReferenceRows
 from driftwatch.formats.sanity.remedies import Flags, as_advice, mending_flags
@@ -40,6 +40,8 @@ def flags_for_reference(opened_chunks: list[OpenedChunk], config: ModelConfig) -
     if opened is None:
         return ""
     sample = Sample(opened, config)
+    if sample.is_one_whole_table():
+        return AS_RECORDS
     tried = [
         each
         for label, classes in _label_columns(sample)

@@ -38,7 +38,7 @@ def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Refere
     first, count = rows.problems()
     if count:
         more = f" ({count - 1:,} more rows are bad)" * (count > 1)
-        advice = flags() if count > len(rows.batch) else ""
+        advice = flags() if count > len(rows.batch) or rows.has_unknown_labels else ""
         raise InputError(f"{first}{more}{advice and what_was_found(found, advice)}")
     batch = rows.batch[:]
     if rows.config.labels_only:

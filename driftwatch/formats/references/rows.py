@@ -6,11 +6,12 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL, Batch, Segments, concatenate, rows_by_version, top_class
 from driftwatch.engine.reference.reference import Written, check_classes
 from driftwatch.formats.decoder import Decoder
+from driftwatch.formats.fields import with_label_as_truth
 from driftwatch.formats.records.decoded import Decoded
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.references.survey import Survey
+from driftwatch.formats.scores.reader import ScoreReader
 from driftwatch.posteriors.sanity import Misreading, misreading
-from driftwatch.posteriors.spelling import header_key
 
 _TIES = 0.01  # of rows, whose predicted class may differ from the top one by rounding
 
@@ -19,7 +20,7 @@ class ReferenceRows:
     """Raises InputError if the classes or the fields cannot be found. `config` is as the rows complete it."""
 
     def __init__(self, opened_chunks: list[OpenedChunk], config: ModelConfig) -> None:
-        own = config.model_copy(update={"input_format": "flat", "window": 1, "fields": _own_fields(config)})
+        own = with_label_as_truth(config).model_copy(update={"input_format": "flat", "window": 1})
         self._opened, self._survey = opened_chunks, Survey(opened_chunks, own)
         self.classes = config.classes or self._survey.classes()
         check_classes(self.classes)
@@ -46,17 +47,12 @@ class ReferenceRows:
             count += len(causes)
         return first, count
 
+    @property
+    def has_unknown_labels(self) -> bool:
+        return any(each.bad_labels for each in self._decoded)
+
     def misreading(self) -> Misreading | None:
-        versions = self.batch.versions
-        parts: dict[str, Batch] = {"": self.batch}
-        if versions is not None:
-            parts = {name: self.batch[rows] for name, rows in rows_by_version(versions).items()}
-        for version, rows in parts.items():
-            assert rows.labels is not None
-            if found := misreading(rows.scores, rows.labels.astype(np.intp), self.classes):
-                found = found.read_as(self.reader.form)
-                return found._replace(cause=f"version {version!r}: " * (len(parts) > 1) + found.cause)
-        return None
+        return misreading_of(self.batch, self.reader)
 
     def written(self) -> Written:
         if not self.config.labels_only:
@@ -80,13 +76,17 @@ class ReferenceRows:
         return Segments(list(numbers), np.concatenate(codes))
 
 
-def _own_fields(config: ModelConfig) -> dict[str, str]:
-    """A stream may call its predicted class `label`, as Hugging Face does, while here that is the truth."""
-    return {
-        field: name
-        for field, name in config.fields.items()
-        if "label" in config.fields or header_key(name) != "label"
-    }
+def misreading_of(batch: Batch, reader: ScoreReader) -> Misreading | None:
+    """The sanity check of labelled rows, each version's by themselves."""
+    parts = {"": batch}
+    if batch.versions is not None:
+        parts = {name: batch[rows] for name, rows in rows_by_version(batch.versions).items()}
+    for version, rows in parts.items():
+        assert rows.labels is not None
+        if found := misreading(rows.scores, rows.labels.astype(np.intp), reader.classes.names):
+            found = found.read_as(reader.form)
+            return found._replace(cause=f"version {version!r}: " * (len(parts) > 1) + found.cause)
+    return None
 
 
 def _causes(opened: OpenedChunk, decoded: Decoded) -> dict[int, str]:

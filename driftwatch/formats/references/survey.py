@@ -1,6 +1,6 @@
 """What a reference's own columns and labels say about its model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -26,7 +26,10 @@ class Unfound(InputError):
 
 
 class Survey:
-    def __init__(self, opened_chunks: list[OpenedChunk], config: ModelConfig) -> None:
+    def __init__(
+        self, opened_chunks: list[OpenedChunk], config: ModelConfig, labels: Iterable[object] | None = None
+    ) -> None:
+        """`labels` are given for a log, which has none of its own."""
         fields = FieldMap(config)
         found = next(filter(None, map(found_fields, opened_chunks)), [])
         columns = {column: name for column in found if (name := fields.class_of(column)) is not None}
@@ -36,13 +39,13 @@ class Survey:
         shape = JsonShape.of(fields, ["label", *_FORMS, *(f"p_{name}" for name in columns.values())])
         self._opened, self._shape, self._fields = opened_chunks, shape, fields
         self._first = next(self.rows())
-        self._labels = self._spellings_of_labels()
+        self._labels = spellings(self._own_labels() if labels is None else labels)
         self._columns = self._of_classes(columns, config)
         has_enough = len(self._columns) > 1 or (self._columns and len(self._labels) == 2)
         self.form = "columns" if has_enough else next(filter(self._has, _FORMS), None)
         if self.form is None:
             raise Unfound("no scores: expected a p_CLASS for each class, proba, score or prediction")
-        if self._first.column("label") is None:
+        if labels is None and self._first.column("label") is None:
             raise Unfound("a reference needs the true class in the field label")
 
     def rows(self) -> Iterator[Rows]:
@@ -80,11 +83,9 @@ class Survey:
         column = self._first.column(field)
         return np.full(len(self._first.origins), np.nan) if column is None else numbers(column)
 
-    def _spellings_of_labels(self) -> dict[str, str]:
+    def _own_labels(self) -> Iterator[object]:
         columns = (rows.column("label") for rows in self.rows())
-        found = chain.from_iterable(distinct(column)[0] for column in columns if column is not None)
-        spellings = dict.fromkeys(spelling(label) for label in found if label is not None and label == label)
-        return {loosely(label): label for label in reversed(spellings) if label}
+        return chain.from_iterable(distinct(column)[0] for column in columns if column is not None)
 
     def _of_classes(self, columns: dict[str, str], config: ModelConfig) -> dict[str, str]:
         """Without those that only fit the pattern, such as p_value: no label, and no part of the sum."""
@@ -105,6 +106,12 @@ class Survey:
             return not are_enough and np.isfinite(scores[column]).any().item()
 
         return {column: name for column, name in columns.items() if is_class(column)}
+
+
+def spellings(labels: Iterable[object]) -> dict[str, str]:
+    """Of each class, the first."""
+    spelt = dict.fromkeys(spelling(label) for label in labels if label is not None and label == label)
+    return {loosely(label): label for label in reversed(spelt) if label}
 
 
 def _sum_to_1(columns: list[Floats]) -> bool:

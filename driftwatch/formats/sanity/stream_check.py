@@ -2,14 +2,19 @@
 
 import numpy as np
 
-from driftwatch.arrays import Ints
+from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, rows_by_version
 from driftwatch.engine.reference.reference import Reference
+from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
+from driftwatch.formats.records.every_column import every_column
+from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.sanity.first_records import FirstRecords
 from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, advice_without_flags, as_advice, mending_flags
 from driftwatch.formats.scores.reader import ScoreReader
+from driftwatch.formats.values.cells import listed_names
+from driftwatch.posteriors.named_scores import LISTS_SEEN, names_another_order
 from driftwatch.posteriors.sanity import Misreading
 
 
@@ -20,10 +25,29 @@ class StreamCheck:
         self.reference = reference
         self._waiting = dict(reference.versions or {"": reference}) if config.sanity_check else {}
         self._checks: dict[str, FirstRecords] = {}
+        self._lists_to_see = LISTS_SEEN if config.sanity_check else 0
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
+
+    def unread_names(self, opened: OpenedChunk, scores: Floats, reader: ScoreReader) -> Fault | None:
+        """If lists were read by position, though a field that is not read gives them another order."""
+        if reader.form != "list" or self._lists_to_see <= 0:
+            return None
+        first = opened.first(self._lists_to_see)
+        if first.table is None:  # one message may hold many
+            first = first.as_documents().first(self._lists_to_see)
+        for path, column in every_column(first).items():
+            rows = zip(column, scores.T[: self._lists_to_see], strict=False)
+            if any(names_another_order(listed_names(cell), row, reader.classes) for cell, row in rows):
+                advice = as_advice({"fields": {"classes": path}})
+                cause = (
+                    f"the field {quoted(path)} lists the classes in another order than the scores are read in"
+                )
+                return Fault("misread", f"{cause}; {advice}. {UNLESS_RIGHT}")
+        self._lists_to_see -= scores.shape[1]
+        return None
 
     def faults(self, batch: Batch, predicted: Ints | None, reader: ScoreReader) -> Faults:
         if not self._waiting or not len(batch):

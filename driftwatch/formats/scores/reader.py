@@ -1,6 +1,7 @@
 """From the ways a model's scores are written to one probability for each class."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
@@ -14,7 +15,7 @@ from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.fields import CLASS_NAMES
 from driftwatch.formats.records.rows import Rows
 from driftwatch.formats.scores import score_faults
-from driftwatch.formats.values.cells import by_name, nested
+from driftwatch.formats.values.cells import listed_names, nested
 from driftwatch.formats.values.columns import (
     Column,
     class_numbers,
@@ -26,6 +27,8 @@ from driftwatch.formats.values.columns import (
 )
 from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
+from driftwatch.posteriors.named_scores import by_name
+from driftwatch.posteriors.naming import renumbered
 from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities
 
 _Form = Callable[[Rows, Faults], Floats | None]
@@ -38,6 +41,7 @@ class ScoreReader:
         self.config, self.classes = config, classes
         self.positive = classes.positive(config.positive)
         self.columns = [f"p_{name}" for name in classes.names]
+        self._renumbered = [f"p_{name}" for name in renumbered(classes.names)]
         self.logits = config.scores == "logits"
         self.form = "columns"  # of the latest records, as in `Written`
         self._reference: Written | None = None
@@ -52,7 +56,7 @@ class ScoreReader:
 
     @property
     def fields(self) -> list[str]:
-        return [*self.columns, "proba", CLASS_NAMES, "score", "prediction", "confidence"]
+        return [*self.columns, *self._renumbered, "proba", CLASS_NAMES, "score", "prediction", "confidence"]
 
     def follow(self, reference: Written) -> None:
         """Read a stream as its reference was read, wherever the stream itself leaves a doubt."""
@@ -124,6 +128,9 @@ class ScoreReader:
 
     def _from_columns(self, rows: Rows, faults: Faults) -> Floats | None:
         columns = [rows.column(name) for name in self.columns]
+        if any(column is None for column in columns):
+            others = list(takewhile(lambda each: each is not None, map(rows.column, self._renumbered)))
+            columns = others if len(others) == len(columns) else columns
         if all(column is None for column in columns):
             return None
         self.form = "columns"
@@ -218,7 +225,7 @@ class ScoreReader:
 
     def _named(self, names: Any, scores: Any) -> Any:
         """A list of scores with the names that stand beside it, if those are classes."""
-        names, scores = nested(names), nested(scores)
+        names, scores = listed_names(names), nested(scores)
         if isinstance(names, list) and isinstance(scores, list) and len(names) == len(scores) > 1:
             found = set(map(self.classes.find_output, names))
             if len(found) == len(names) and found != {None} and not by_name(scores):
@@ -231,7 +238,7 @@ class ScoreReader:
         self.form = "list"
         if not isinstance(column, list):
             item = None if hasattr(column, "keys") else getattr(column.type, "value_type", None)
-            is_flat_list = item is not None and not item.num_fields
+            is_flat_list = item is not None and not item.num_fields and hasattr(column, "value_lengths")
             if is_flat_list and (numbers(column.value_lengths()) == shape[1]).all():
                 return np.array(numbers(column.flatten()).reshape(shape).T, order="C")
             return None

@@ -41,14 +41,6 @@ def one_score(classes: list[str], positive: int | None) -> Fault | None:
     return None
 
 
-def new_class(column: str, name: str) -> Fault:
-    return Fault(
-        "misread",
-        f"the column {quoted(column)} holds the probability of a class that the reference lacks; "
-        f"give a reference with rows of {quoted(name)}",
-    )
-
-
 def diagnosis(scores: list[float]) -> Fault:
     given = [score for score in scores if score == score]
     total = sum(given)

@@ -1,6 +1,6 @@
 """The shapes that any model server may give its predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import prod
 from typing import Any
@@ -9,15 +9,19 @@ import msgspec
 
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.fields import CLASS_NAMES
 from driftwatch.formats.serving.layout import Layout
+from driftwatch.formats.values.cells import listed_names
 from driftwatch.posteriors.classes import ClassIndex
+from driftwatch.posteriors.named_scores import NAME_LISTS
 
 _SCORE_OUTPUTS = (
     *("probabilities", "probability", "predict_proba", "proba", "probs", "prob"),
     *("scores", "logits", "score"),
 )
 _LABEL_OUTPUTS = ("predicted_label", "prediction", "predict", "label", "classes")
-_NAME_OUTPUTS = ("all_classes", "class_names", "names", "classes", "labels", "label")
+# First those that are never each row's predicted class.
+_NAME_OUTPUTS = ("all_classes", "class_names", "names", *NAME_LISTS, "label")
 ENVELOPES = {"predictions", "outputs", "results", "result", "data", "jsonData", "captureData"}
 
 
@@ -36,6 +40,7 @@ class ResponseReader:
     def __init__(self, config: ModelConfig, classes: list[str]) -> None:
         self.config, self.classes, self.layout = config, classes, Layout()
         self._index = ClassIndex(classes)
+        self._name_outputs = [*filter(None, [config.fields.get(CLASS_NAMES)]), *_NAME_OUTPUTS]
         self._columns_of: dict[tuple[Any, ...], Sequence[Any] | None] = {}
 
     def rows(self, body: Any) -> list[Any]:
@@ -81,7 +86,9 @@ class ResponseReader:
         if type(scores) is str or self._names_beside(outputs, scores, flat=True):
             return [self.row(outputs)]
         rows = self.batch(scores)
-        for names in (outputs[key] for key in _NAME_OUTPUTS if type(outputs.get(key)) is list and rows):
+        for names in (
+            outputs[key] for key in self._name_keys(outputs) if type(outputs[key]) is list and rows
+        ):
             if len(names) == len(rows) and _are_names_of(names[0], rows[0]):
                 return list(map(self.named, names, rows, strict=False))
             if _are_names_of(names, rows[0]) and not self._are_predictions(names, rows):
@@ -165,12 +172,13 @@ class ResponseReader:
         # The top class of a row has at least an even share, and not all of a row's classes can.
         return any((each["score"] or 1) < 0.99 / len(self.classes) for each in scored_labels)
 
+    def _name_keys(self, outputs: dict[str, Any]) -> Iterator[str]:
+        return filter(outputs.__contains__, self._name_outputs)
+
     def _names_beside(self, outputs: dict[str, Any], scores: Any, flat: bool = False) -> list[Any] | None:
         """Of one row's scores. In `flat` outputs, a name for each of several scores may be a prediction."""
-        for key in _NAME_OUTPUTS:
-            names = outputs.get(key)
-            if type(names) is str and names.startswith("["):
-                (names,) = json_in(names.replace("'", '"'))
+        for key in self._name_keys(outputs):
+            names = listed_names(outputs[key])
             if _are_names_of(names, scores) and not (flat and key == "label" and "prob" not in outputs):
                 return names
         return None

@@ -12,11 +12,12 @@ import numpy as np
 from driftwatch.config.model import SCORE_FIELDS
 from driftwatch.formats.chunks import Fault, Messages, Reject
 from driftwatch.formats.encodings.documents import UNREADABLE, decode_all
-from driftwatch.formats.fields import CLASS_NAMES, FieldMap, dig, steps
+from driftwatch.formats.fields import CLASS_NAMES, FieldMap, steps
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.serving.events import event_headers, is_response
 from driftwatch.formats.serving.layout import Contradiction
 from driftwatch.formats.serving.response import ENVELOPES, ResponseReader
+from driftwatch.formats.values.cells import dig
 from driftwatch.formats.values.columns import Column, filled_from
 
 # Where each server puts these fields, best first. Names that start with ce- are headers.
