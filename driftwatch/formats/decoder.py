@@ -75,40 +75,19 @@ class Decoder:
         return own
 
     def predictions(self, opened: OpenedChunk) -> Decoded:
-        rows: Rows
-        if self.responses and opened.table is None:
-            served = ServingRows(opened, self.responses, self.fields)
-            rows, rejects = with_partition(served, opened.partition, self.fields), served.rejects
-        else:
-            rows, rejects = rows_of(opened, self._shape, self.fields)
+        rows, rejects = self._rows(opened)
         if not len(rows.origins):
             return self.nothing(rejects)
-        if len(rows.origins) > (most := limits.SCORES_IN_MEMORY // len(self.classes)):
-            huge = np.flatnonzero(np.bincount(rows.origins) > most)
-            if len(huge):
-                rest = self.predictions(opened.part(np.flatnonzero(~np.isin(opened.origins, huge))))
-                fault = Fault("too_large", f"more than the limit of {most:,} records in one message")
-                rest.rejects += [(origin, fault) for origin in huge.tolist()]
-                return rest
-        scores, faults = self.scores.read(rows)
-        if faults and not self.responses:
-            faults |= of_new_classes(opened, rows, faults, self.scores)
-        if (
-            self._check
-            and not self.responses
-            and (unread := self._check.unread_names(opened, scores, self.scores))
-        ):
-            faults = dict.fromkeys(range(len(rows.origins)), unread) | faults
+        if decoded := self._without_huge_messages(opened, rows):
+            return decoded
+        scores, faults = self._scores(rows, opened)
         bad_labels: Faults = {}
         batch = Batch(scores, self._times(rows, opened, faults), self._labels(rows, bad_labels))
         if (ids := self._ids(rows)) is not None:
             batch.ids = hash_ids(ids)
             batch.id_texts = id_texts(ids, batch.ids) if self.config.audit else None
-        if (
-            isinstance(chunk := opened.chunk, Messages)
-            and chunk.partitions is not None
-            and chunk.offsets is not None
-        ):
+        chunk = opened.chunk
+        if isinstance(chunk, Messages) and chunk.partitions is not None and chunk.offsets is not None:
             batch.partitions, batch.offsets = chunk.partitions[rows.origins], chunk.offsets[rows.origins]
         if (versions := rows.column(VERSION)) is not None:
             batch.versions = version_column(*distinct_names(versions))
@@ -137,6 +116,30 @@ class Decoder:
 
     def nothing(self, rejects: list[Reject]) -> Decoded:
         return Decoded(Batch(np.empty((len(self.classes), 0))), np.arange(0), rejects=rejects)
+
+    def _rows(self, opened: OpenedChunk) -> tuple[Rows, list[Reject]]:
+        if not self.responses or opened.table is not None:
+            return rows_of(opened, self._shape, self.fields)
+        served = ServingRows(opened, self.responses, self.fields)
+        return with_partition(served, opened.partition, self.fields), served.rejects
+
+    def _without_huge_messages(self, opened: OpenedChunk, rows: Rows) -> Decoded | None:
+        """None if there are none."""
+        most = limits.SCORES_IN_MEMORY // len(self.classes)
+        if len(rows.origins) <= most or not len(huge := np.flatnonzero(np.bincount(rows.origins) > most)):
+            return None
+        rest = self.predictions(opened.part(np.flatnonzero(~np.isin(opened.origins, huge))))
+        fault = Fault("too_large", f"more than the limit of {most:,} records in one message")
+        rest.rejects += [(origin, fault) for origin in huge.tolist()]
+        return rest
+
+    def _scores(self, rows: Rows, opened: OpenedChunk) -> tuple[Floats, Faults]:
+        scores, faults = self.scores.read(rows)
+        if not self.responses:
+            faults |= of_new_classes(opened, rows, faults, self.scores)
+            if self._check and (unread := self._check.unread_names(opened, scores, self.scores)):
+                faults = dict.fromkeys(range(len(rows.origins)), unread) | faults
+        return scores, faults
 
     def _predicted_beside(self, rows: Rows, faults: Faults) -> Ints | None:
         """Of the records that are kept, for as long as the sanity check wants them."""

@@ -3,12 +3,12 @@
 import re
 
 from driftwatch.config.model import FIELDS, SCORE_FIELDS, ModelConfig
+from driftwatch.posteriors.confidence import PYCARET_NAMES
 from driftwatch.posteriors.named_scores import NAME_LISTS
 from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
 SEGMENT, VERSION, CLASS_NAMES = "segment", "version", "classes"
-_PYCARET = {"prediction": "prediction_label", "confidence": "prediction_score"}
 
 
 def steps(path: str) -> Path:
@@ -30,7 +30,9 @@ class FieldMap:
             for field, name in config.fields.items()
             if field not in SCORE_FIELDS or ways[name] == field
         }
-        self._taken = set(map(header_key, self.mapped.values()))
+        self._taken = {
+            key for field, name in self.mapped.items() if (key := header_key(name)) != header_key(field)
+        }
         self.pattern = self.mapped.pop("p_*", "p_*")
         self.groupings = {SEGMENT: config.segment_by or "", VERSION: config.version_by or ""}
         fields = (*FIELDS, *self.groupings, *self.mapped)
@@ -46,7 +48,7 @@ class FieldMap:
             above = self.mapped.get("proba", "").rpartition(".")[:2]
             return list(dict.fromkeys([*("".join([*above, name]) for name in NAME_LISTS), *NAME_LISTS]))
         by_pattern = self.pattern.replace("*", field[2:]) if field.startswith("p_") else None
-        usual = filter(None, (by_pattern, field, _PYCARET.get(field)))
+        usual = filter(None, (by_pattern, field, PYCARET_NAMES.get(field)))
         free = [name for name in usual if header_key(name) not in self._taken]
         return list(dict.fromkeys(filter(None, (self.mapped.get(field), *free))))
 

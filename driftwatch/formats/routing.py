@@ -13,7 +13,7 @@ from driftwatch.engine.batch import groups
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Chunk, Fault, Messages
 from driftwatch.formats.decoder import Decoder
-from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.encodings.documents import any_json, decode_all
 from driftwatch.formats.fields import CLASS_NAMES, steps
 from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.decoded import Decoded
@@ -31,7 +31,6 @@ from driftwatch.formats.values.columns import distinct_names
 UNROUTED = ""
 QUERY_MODEL = "?model"  # a header that no client can send: it holds the model named in a URL
 _BARE_RESPONSE = re.compile(rb'\s*\[\s*(?:[^\s{]|\{\s*"(?:label|score|sequence)")')
-_raw = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def _model_in_headers(headers_of: Callable[[int], Mapping[str, str]], origin: int) -> str | None:
@@ -173,6 +172,6 @@ class Router:
             return payload, self._shape.decode_one(payload)
         except msgspec.ValidationError:
             # Some servers answer with a bare list, which is one response and not many records.
-            if not self._has_serving_logs or not _BARE_RESPONSE.match(_raw(payload)):
+            if not self._has_serving_logs or not _BARE_RESPONSE.match(any_json(payload)):
                 raise
             return payload, self._shape.decode_one(b"{}")

@@ -8,7 +8,7 @@ from driftwatch.errors import InputError, quoted, suggestion
 from driftwatch.posteriors.spelling import loosely, spelling
 
 NO_LABEL = -1
-_BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
+BLANKS = {"", "nan", "na", "n/a", "null", "none", "<na>"}  # unless a class is called so
 _NUMBERED = re.compile(r"label_(\d{1,4})", re.IGNORECASE)
 _PREFIX = re.compile("p_|__label__")  # the second is fastText's
 _BINARY = ({"0", "1"}, {"-1", "1"})
@@ -38,7 +38,7 @@ class ClassIndex:
         if isinstance(value, list | dict):
             return None
         number = self._exact.get(spelling(value), self._loose.get(loosely(value)))
-        return NO_LABEL if number is None and loosely(value) in _BLANKS else number
+        return NO_LABEL if number is None and loosely(value) in BLANKS else number
 
     def find_output(self, value: object) -> int | None:
         """As `find`, for a name that a model gave. It may know a class only by number, as LABEL_2."""

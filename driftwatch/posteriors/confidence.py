@@ -4,6 +4,7 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 
+PYCARET_NAMES = {"prediction": "prediction_label", "confidence": "prediction_score"}
 # Below this many rows, confidences may by chance look like one score cut at a threshold.
 _ENOUGH_ROWS = 50
 _ROWS_KEPT = 1000

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from driftwatch.arrays import Floats, Ints
 from driftwatch.errors import InputError, quoted
 from driftwatch.posteriors.classes import NO_LABEL, ClassIndex
-from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
+from driftwatch.posteriors.confidence import PYCARET_NAMES, ScoreMeaning, with_confidence
 from driftwatch.posteriors.named_scores import LISTS_SEEN, NAME_LISTS, by_name, names_another_order
 from driftwatch.posteriors.naming import Naming, class_named_in, completes, namings, numbered
 from driftwatch.posteriors.probabilities import as_posteriors, as_probabilities
@@ -18,7 +18,7 @@ from driftwatch.posteriors.sanity import Misreading
 from driftwatch.posteriors.spelling import header_key, loosely
 
 Form = Literal["columns", "score", "confidence", "prediction"]
-_PREDICTION = "prediction", "prediction_label"
+_PREDICTION, _CONFIDENCE = ((field, PYCARET_NAMES[field]) for field in ("prediction", "confidence"))
 
 
 class FrameReader:
@@ -200,7 +200,7 @@ class FrameReader:
     def _from_usual_names(self, columns: _Columns) -> Any:
         """The fields of a record in a file, and PyCaret's names for them."""
         prediction = columns.first_of(*_PREDICTION)
-        confidence, score = columns.first_of("confidence", "prediction_score"), columns.first_of("score")
+        confidence, score = columns.first_of(*_CONFIDENCE), columns.first_of("score")
         if (vectors := columns.first_of("proba")) is not None:
             return self._from_lists(vectors, columns)
         if prediction is None:

@@ -142,12 +142,17 @@ def test_a_post_is_answered_with_the_flags(reference):
 
 @pytest.mark.parametrize(
     "wrapped",
-    [lambda row: {"message": json.dumps(row)}, lambda row: {key: {"double": p} for key, p in row.items()}],
-    ids=["JSON in a string", "Avro's unions as JSON"],
+    [
+        lambda row: {key.upper(): p for key, p in row.items()},
+        lambda row: {"message": json.dumps(row)},
+        lambda row: {key: {"double": p} for key, p in row.items()},
+    ],
+    ids=["capitals", "JSON in a string", "Avro's unions as JSON"],
 )
-def test_a_path_that_is_advised_for_the_stream_leaves_the_reference_readable(read, wrapped):
+@pytest.mark.parametrize("save", [list, csv_text])
+def test_a_name_that_is_advised_for_the_stream_leaves_the_reference_readable(read, wrapped, save):
     stream, reference = written(columns(PETS), PETS)
-    files = list(map(wrapped, stream)), csv_text(reference)
+    files = list(map(wrapped, stream)), save(reference)
     assert_right(read(*files, *advised(read(*files).refusal)), PETS)
 
 

@@ -104,8 +104,9 @@ class Sample:
         names = tuple(name for name in self.columns if name in self._numbers)
         for naming in namings(names, tuple(classes))[:_MOST_TRIED]:
             yield {"p_*": naming.pattern}
-        for first in (0, 1):
-            for naming in namings(names, numbered(len(classes) + first)[first:])[:_MOST_TRIED]:
+        # A pattern does not serve where the columns are numbered, or where JSON has them in capitals.
+        for spelt in (tuple(classes), numbered(len(classes)), numbered(len(classes) + 1)[1:]):
+            for naming in namings(names, spelt)[:_MOST_TRIED]:
                 yield {f"p_{name}": names[at] for name, at in zip(classes, naming.places, strict=True)}
 
     def _naming(self, classes: ClassIndex) -> list[str]:

@@ -11,12 +11,12 @@ from driftwatch.errors import InputError, quoted
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.values.columns import Column, distinct, number
+from driftwatch.posteriors.classes import BLANKS
 from driftwatch.posteriors.spelling import header_key
 
 DRAWN_FIELDS = ("audit", "probability")  # where both are given, the last counts
 _WANTED = {"audit": "true or false", "probability": "above 0 and at most 1"}
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_BLANK = ("", "none", "nan", "na", "null")
 
 
 def drawn_fields(fields: FieldMap) -> list[str]:
@@ -54,7 +54,7 @@ def _read(column: Column, field: str, faults: Faults) -> Floats:
     found, codes = distinct(column)
     convert = _of_flag if field == "audit" else _of_number
     texts = [str(value).strip().lower() for value in found]
-    chances = np.array([NOT_DRAWN if text in _BLANK else convert(text) for text in texts])[codes]
+    chances = np.array([NOT_DRAWN if text in BLANKS else convert(text) for text in texts])[codes]
     for row in np.flatnonzero(np.isnan(chances)).tolist():
         cause = f"a label's {field} must be {_WANTED[field]}, not {quoted(found[codes[row]])}"
         faults.setdefault(row, Fault("invalid_label", cause))

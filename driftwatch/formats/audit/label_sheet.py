@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
@@ -36,7 +37,7 @@ def csv_line(cells: Iterable[object]) -> bytes:
 
 
 def may_be_table(body: bytes) -> bool:
-    start = body[:_SNIFFED].removeprefix(b"\xef\xbb\xbf").lstrip()
+    start = body[:_SNIFFED].removeprefix(BOM_UTF8).lstrip()
     return not start.startswith((b"{", b"[")) and any(mark in start for mark in (b",", b";", b"\t", b"|"))
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from driftwatch.formats.chunks import Enclosed
-from driftwatch.formats.encodings.documents import UNREADABLE
+from driftwatch.formats.encodings.documents import UNREADABLE, members
 
 MARKS = (b'"specversion"', b'"ReqType"')
 _BLOB_STORE = {
@@ -21,7 +21,6 @@ _BLOB_STORE = {
     "OccurrenceTime": "time",
     "Bytes": "data_base64",
 }
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _text = msgspec.json.Decoder(str).decode
 
 
@@ -35,13 +34,14 @@ def data_in_events(documents: Iterable[tuple[int, bytes]]) -> Iterator[Enclosed]
 
 
 def _opened(origin: int, document: bytes) -> Enclosed:
-    members = _members(document)
-    if "specversion" not in members:
-        _ = members["ReqType"]
-        members = {name: members[key] for key, name in _BLOB_STORE.items() if key in members}
-    if "data_base64" in members:
-        data = b64decode(_text(members.pop("data_base64")))
-    elif (data := bytes(members.pop("data"))).startswith(b'"'):
+    event = members(document)
+    if "specversion" not in event:
+        if "ReqType" not in event:
+            return Enclosed(origin, document)
+        event = {name: event[key] for key, name in _BLOB_STORE.items() if key in event}
+    if "data_base64" in event:
+        data = b64decode(_text(event.pop("data_base64")))
+    elif (data := bytes(event.pop("data"))).startswith(b'"'):
         data = _text(data).encode()
-    headers = {f"ce-{name}": _text(value) for name, value in members.items() if bytes(value)[:1] == b'"'}
+    headers = {f"ce-{name}": _text(value) for name, value in event.items() if bytes(value)[:1] == b'"'}
     return Enclosed(origin, data, headers.get("ce-time"), headers)

@@ -1,6 +1,7 @@
 """JSON payloads to documents, so that one bad record costs one record."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,8 +16,12 @@ from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Fault, Lines, Reject, count_of
 
 Decode = Callable[[Any], Any]
+plain_record = msgspec.json.Decoder(dict[str, Any]).decode
 UNREADABLE = (ValueError, RecursionError, TypeError, msgspec.DecodeError)
-_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+# These leave the values as text.
+any_json = msgspec.json.Decoder(msgspec.Raw).decode
+elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _in_a_row = msgspec.json.Decoder(msgspec.Raw).decode_lines  # which may each span several lines
 # Python and TF Serving write NaN bare. The first branch skips strings, even one that is never closed.
 _NOT_A_NUMBER = re.compile(rb'("(?:[^"\\\n]++|\\.)*+"?)|-?Infinity|-?NaN')
@@ -30,7 +35,6 @@ _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _NOT_TEXT = Fault("invalid_json", "it is binary, not JSON. Protobuf is not read, and Avro needs its schema")
 _PYTHON_DICT = Fault("invalid_json", "it is a Python dict, not JSON; write it with json.dumps")
 _FEW_BYTES = 2 * limits.RECORDS_IN_MESSAGE  # too few to hold too many records
-_BOM = b"\xef\xbb\xbf"
 
 
 @dataclass
@@ -168,13 +172,13 @@ def _documents(data: bytes) -> Sequence[Any] | None:
     documents = _in_a_row(data)
     if len(documents) > 1:
         return documents
-    return _elements(data) if data.lstrip().startswith(b"[") else None
+    return elements(data) if data.lstrip().startswith(b"[") else None
 
 
 def _mended(data: bytes) -> bytes:
     if b"NaN" in data or b"Infinity" in data:
         data = _NOT_A_NUMBER.sub(lambda match: match[1] or b"null", data)
-    return data.lstrip(_BOM) if data.startswith(_BOM) else data
+    return data.lstrip(BOM_UTF8) if data.startswith(BOM_UTF8) else data
 
 
 def _fault(error: Exception) -> Fault:

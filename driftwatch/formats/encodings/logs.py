@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from driftwatch.formats.chunks import Enclosed
-from driftwatch.formats.encodings.documents import UNREADABLE
+from driftwatch.formats.encodings.documents import UNREADABLE, any_json, members
 
 _TIME = rb"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?"
 _KUBERNETES = re.compile(rb"(\d{4}-\S+) (stdout|stderr) ([PF])(?: |$)")
@@ -30,8 +30,6 @@ _LEVEL_FIELD = re.compile(
     rb'(?i)[{,] ?"(?:log.?)?(?:level|levelname|severity)" ?: ?(?:[1-6]0\b|"' + _LEVELS + b")"
 )
 _DOCUMENTS_IN_A_LINE = 8
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_any_json = msgspec.json.Decoder(msgspec.Raw).decode
 _first_document = json.JSONDecoder().raw_decode  # which msgspec cannot do
 
 
@@ -95,7 +93,7 @@ def has_level(line: bytes) -> bool:
 def keys_in(text: bytes) -> set[str]:
     """An object's own keys; or, of anything else, what look like keys."""
     try:
-        return set(_members(text))
+        return set(members(text))
     except UNREADABLE:
         return {key.decode(errors="replace") for key in _KEY.findall(text)}
 
@@ -104,7 +102,7 @@ def _each_document(text: bytes) -> Iterator[bytes]:
     """A line may hold several, as in request={...} response={...}. Bad JSON reaches to its end."""
     for _ in range(_DOCUMENTS_IN_A_LINE if text.count(b"}") > 1 else 0):
         try:
-            _any_json(text)
+            any_json(text)
             break
         except UNREADABLE:
             pass

@@ -40,6 +40,10 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
         raise InputError(f"{name}: the Parquet data is damaged ({str(error).strip()})") from None
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
 def _has_footer(file: BufferedIOBase) -> bool:
     if (size := file.seek(0, os.SEEK_END)) < _LEAST_BYTES:
         return False
@@ -66,7 +70,7 @@ def _plain(for_bytes: pa.DataType, field: pa.Field) -> pa.Field:
         return field.with_type(pa.struct(map(plain, kind)))
     if pa.types.is_map(kind):
         return field.with_type(pa.map_(plain(kind.key_field), plain(kind.item_field)))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+    if is_list(kind):
         return field.with_type(pa.large_list(plain(kind.value_field)))
     if kind in (pa.binary_view(), pa.binary(), pa.large_binary()):
         return field.with_type(for_bytes)

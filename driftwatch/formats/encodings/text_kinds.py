@@ -1,6 +1,7 @@
 """What a text file holds, going by its first lines, which may be garbage or a table's title."""
 
 import re
+from codecs import BOM_UTF8
 from functools import lru_cache
 from typing import Literal
 
@@ -12,8 +13,8 @@ TextKind = Literal["json lines", "indented json", "log", "table"]
 _ONLY_BRACKETS_FIRST = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:\{|\[[ \[{]*)[ \t\r]*\n")
 
 
-def is_json(head: bytes) -> bool:
-    starts = [line.lstrip(b"\xef\xbb\xbf \t")[:2] for line in head.split(b"\n", 30)[:30]]
+def _is_json(head: bytes) -> bool:
+    starts = [line.lstrip(BOM_UTF8 + b" \t")[:2] for line in head.split(b"\n", 30)[:30]]
     starts = [start for start in starts if start.strip()]
     records = sum(start.startswith((b"{", b"[{", b"[[")) for start in starts)
     return records > 0 and (starts[0].startswith(b"{") or 4 * records >= len(starts))
@@ -30,7 +31,7 @@ def text_kind(head: bytes, wanted: Wanted) -> TextKind:
         return "indented json"
     if logs.is_container_log(head):
         return "log"
-    if is_json(head) and not _begins_with_header(head, wanted):
+    if _is_json(head) and not _begins_with_header(head, wanted):
         return "log" if logs.has_logger_lines(head) else "json lines"
     header = find_header(head, wanted)
     if header and any(map(wanted, header.names)):

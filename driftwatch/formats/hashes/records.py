@@ -11,13 +11,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from driftwatch.formats.chunks import Chunk, Columns, Lines, Wanted
-from driftwatch.formats.encodings.documents import UNREADABLE
+from driftwatch.formats.encodings.documents import UNREADABLE, elements, plain_record
 from driftwatch.formats.encodings.text_kinds import text_kind
 from driftwatch.formats.hashes.tables import Hashes, of_bytes, of_scores, of_scores_in, of_table
 from driftwatch.formats.values import columns
@@ -26,8 +25,6 @@ lazy from driftwatch.formats.encodings import delimited
 NO_RECORD = xxh3_64_intdigest(b"")  # the hash of a header or an empty line
 # An array of objects, unless they are Hugging Face's labels with their scores, which make one record.
 _RECORDS = re.compile(rb'\s*\[\s*\{(?!(?:\s*"(?:label|score)"[^,{}]*,?){2}\})')
-_fields = msgspec.json.Decoder(dict[str, Any]).decode
-_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def record_count(chunk: Chunk) -> int:
@@ -83,7 +80,7 @@ def _one_on_each_line(chunk: Lines) -> Lines:
 
     def records(line: bytes) -> Sequence[Any]:
         with suppress(*UNREADABLE):
-            return _elements(line) if _RECORDS.match(line) else [line]
+            return elements(line) if _RECORDS.match(line) else [line]
         return [line]
 
     return replace(chunk, data=b"\n".join([*records(line) for line in chunk.data.split(b"\n")]))
@@ -113,7 +110,7 @@ def _of_scores_on(lines: list[bytes], head: bytes, wanted: Wanted) -> Hashes:
     is_wanted = cache(wanted)
     for row, line in zip(rows, lines, strict=True):
         with suppress(*UNREADABLE):
-            fields: dict[str, Any] = delimited.cells_by_name(line, header) if header else _fields(line)
+            fields: dict[str, Any] = delimited.cells_by_name(line, header) if header else plain_record(line)
             values = [value for name, value in fields.items() if is_wanted(name)]
             row += map(columns.number, values) if header else _floats_in(values)
     hashes = of_scores(np.array([*row for row in rows]), list(map(len, rows)))

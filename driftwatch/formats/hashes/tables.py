@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 lazy import pyarrow as pa
 
 from driftwatch.arrays import Floats, Ints
+from driftwatch.formats.encodings.parquet import is_list
 
 Hashes = NDArray[np.uint64]
 
@@ -52,7 +53,7 @@ def _of_array(array: pa.Array) -> Hashes:
         return array.to_numpy(zero_copy_only=False).astype(np.float32).view(np.uint32).astype(np.uint64)
     if pa.types.is_struct(kind):
         return _of_fields([field.name for field in kind], array.flatten(), len(array))
-    if _is_list(kind):
+    if is_list(kind):
         lengths = array.value_lengths().fill_null(0).to_numpy()
         places = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         return _row_sums(_mixed(_mixed(_of_array(array.flatten())) + places.astype(np.uint64)), lengths)
@@ -69,7 +70,7 @@ def _of_scores_among(arrays: Iterable[pa.Array], rows: int) -> Hashes:
             hashes += _of_fractions(array.to_numpy(zero_copy_only=False))
         elif pa.types.is_struct(array.type):
             hashes += _of_scores_among(array.flatten(), rows)
-        elif _is_list(array.type):
+        elif is_list(array.type):
             elements, lengths = array.flatten(), array.value_lengths().fill_null(0).to_numpy()
             hashes += _row_sums(_of_scores_among([elements], len(elements)), lengths)
     return hashes
@@ -79,10 +80,6 @@ def _of_fractions(numbers: Floats) -> Hashes:
     """0 for any other number, so that it adds nothing."""
     narrow = numbers.clip(0, 1).astype(np.float32)
     return _mixed(np.where(narrow < 1, np.abs(narrow).view(np.uint32), 0).astype(np.uint64))
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
 
 
 def _row_sums(elements: Hashes, lengths: Ints) -> Hashes:

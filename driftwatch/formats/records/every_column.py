@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from driftwatch.formats.encodings.documents import decode_all
-from driftwatch.formats.records.opened_chunk import OpenedChunk, plain_record
+from driftwatch.formats.encodings.documents import decode_all, plain_record
+from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.values.cells import nested
 from driftwatch.formats.values.columns import values
 

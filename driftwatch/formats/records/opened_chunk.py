@@ -10,9 +10,8 @@ lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Chunk, Columns, Reject
-from driftwatch.formats.encodings.documents import decode_all
+from driftwatch.formats.encodings.documents import decode_all, plain_record
 
-plain_record = msgspec.json.Decoder(dict[str, Any]).decode
 _any_object = msgspec.json.Decoder(msgspec.defstruct("record", [], gc=False)).decode
 
 

@@ -12,6 +12,7 @@ from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.reference.reference import Written
 from driftwatch.formats.chunks import Fault, Faults
+from driftwatch.formats.encodings.parquet import is_list
 from driftwatch.formats.fields import CLASS_NAMES
 from driftwatch.formats.records.rows import Rows
 from driftwatch.formats.scores import score_faults
@@ -237,8 +238,7 @@ class ScoreReader:
         shape = (len(column), len(self.classes))
         self.form = "list"
         if not isinstance(column, list):
-            item = None if hasattr(column, "keys") else getattr(column.type, "value_type", None)
-            is_flat_list = item is not None and not item.num_fields and hasattr(column, "value_lengths")
+            is_flat_list = is_list(column.type) and not column.type.value_type.num_fields
             if is_flat_list and (numbers(column.value_lengths()) == shape[1]).all():
                 return np.array(numbers(column.flatten()).reshape(shape).T, order="C")
             return None
