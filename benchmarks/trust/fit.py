@@ -19,6 +19,7 @@ from driftwatch.engine.alerts import tolerance
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.batch import Batch
 from driftwatch.engine.estimate import departure, drift, incident
+from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.reference import axes
 from driftwatch.engine.reference.expectation import Expectation
@@ -44,26 +45,27 @@ class Trial:
         rows = Batch(stream.reference.posteriors.T.copy(), stream.reference_times, stream.reference.labels)
         self._reference = Reference.of(list(stream.reference.classes), rows, None, None)
         self._settings = Settings(window=stream.window, cycle="none")
-        estimator = FittedReference(self._reference, self._settings).estimator
+        fitted = FittedReference(self._reference, self._settings)
         self._runs = []
         for run in (stream, *map(stream.planted, range(100, 100 + plantings))):
             count, classes = len(run.traffic.labels) // run.window, len(run.traffic.classes)
             rows = np.arange(count * run.window).reshape(count, -1)
-            windows = estimator.read_each([run.traffic.posteriors[each].T for each in rows])
-            self._runs.append(
-                (windows, np.eye(classes)[run.traffic.labels[rows]].mean(axis=1), run.incidents)
-            )
+            cuts = Cuts([run.window] * count)
+            windows, scored = fitted.estimator.read(run.traffic.posteriors[: rows.size].T.copy(), cuts, None)
+            misfits = [cause is not None for cause in fitted.misfit.causes(windows.debiased, scored, cuts)]
+            actual = np.eye(classes)[run.traffic.labels[rows]].mean(axis=1)
+            self._runs.append((windows, misfits, actual, run.incidents))
 
     def score(self) -> Score:
         natural, *planted = self._outcomes(FittedReference(self._reference, self._settings))
         return Score.of(natural, planted)
 
     def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
-        for windows, actual, incidents in self._runs:
+        for windows, misfits, actual, incidents in self._runs:
             memory, evidence = departure.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
             expected = Expectation.stacked([fitted.steady] * len(actual))
             estimates = fitted.estimate(memory, windows, expected)
-            verdicts = fitted.rule.update(evidence, windows, estimates, expected, fitted.noise)
+            verdicts = fitted.rule.update(evidence, windows, estimates, expected, fitted.noise, misfits)
             alerts = np.zeros(actual.shape)
             for at, shifts in enumerate(verdicts.shifts):
                 for k, shift in shifts.items():

@@ -209,7 +209,11 @@ class Stream:
             memory.labels.unlearn(self.state.windows)
         estimates = first.leader.estimate(memory.drift, run.estimates, expected)
         expected, noise = self.versions.mix(run.readings, expected)
-        return estimates, self.fitted.rule.update(memory.evidence, run.estimates, estimates, expected, noise)
+        misfits = [reading.misfit is not None for reading in run.readings]
+        verdicts = self.fitted.rule.update(
+            memory.evidence, run.estimates, estimates, expected, noise, misfits
+        )
+        return estimates, verdicts
 
     def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:
         """A late or blind window's report. It judges nothing, and teaches nothing."""

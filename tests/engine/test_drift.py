@@ -174,3 +174,11 @@ def test_traffic_that_is_too_wild_says_so_and_can_still_alert():
     (report,) = watch(monitor, 1, 1, odds=30)
     assert report["too_wild"] == report["shifted"] == ["0", "1"]
     assert report["tolerance"]["1"] == pytest.approx(0.2)
+
+
+def test_a_class_that_is_neither_too_wild_nor_misfit_can_alert_whatever_the_doubt():
+    moves = {"centre": swings(24, 0.7), "unseen": -swings(24, 0.7), "spread": 3}
+    monitor = dated(traffic(0, 24, **moves))
+    assert not any(alerting(watch(monitor, 1, 8, **moves | {"spread": 2.1})))
+    *_, report = watch(monitor, 2, 3, odds=15, spread=2.1)
+    assert (report["too_wild"], report["misfit"], report["shifted"]) == ([], False, ["0", "1"])

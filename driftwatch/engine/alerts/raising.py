@@ -45,9 +45,7 @@ def passed_tests(
     """
     sums = _SUMS @ recent
     counts, _, _, departures, bars = sums
-    sizes, latest = np.abs(departures), departures[:, :1]
-    # Drift does not average out over windows as sampling does, so there the latest must pass by itself.
-    candidates = (sizes > bars) & (sizes[:, :1] > conditions.drifting[:, None] * bars[:, :1])
+    candidates, latest = np.abs(departures) > bars, departures[:, :1]
     if not np.count_nonzero(candidates):
         return {}
     # What is already over is no news: the latest window must lean the same way.

@@ -50,6 +50,7 @@ class ShiftRule:
         estimates: Estimates,
         expected: Expectation,
         noise: Floats,
+        misfits: list[bool],
     ) -> Verdicts:
         """`noise` is the variance of one record's s within its class, at each window's expected shares."""
         records, slope = windows.records, self.tolerance.slope(expected.shares)
@@ -63,7 +64,9 @@ class ShiftRule:
         in_log_odds = np.array([departure / slope, np.maximum(spread, variance) / (records * slope * slope)])
         swing = swings.add(in_log_odds, judged)
         label_swing = swing[:-1] * np.sqrt(estimates.label_part)
-        limits = self.tolerance.limits(expected.shares, label_swing, estimates.drift_variance)
+        is_wild = self.tolerance.too_wild(expected.shares, swing[1:])
+        is_flagged = is_wild | np.array(misfits)[:, None]
+        limits = self.tolerance.limits(expected.shares, label_swing, estimates.drift_variance, is_flagged)
 
         scale = np.sqrt(self.chance.variance / variance)
         scaled = departure * scale
@@ -76,7 +79,7 @@ class ShiftRule:
         )
         shifts = self._follow(evidence, np.array(means) * records, conditions, judged)
         too_wild: list[list[int]] = [[] for _ in counts]
-        at, wild = self.tolerance.too_wild(expected.shares, swing[1:]).nonzero()
+        at, wild = is_wild.nonzero()
         for window, k in zip(at.tolist(), wild.tolist(), strict=True):
             too_wild[window].append(k)
         return Verdicts(judged, shifts, limits.tolerance, too_wild)

@@ -80,9 +80,11 @@ class Tolerance:
         """Of a share against its log odds."""
         return np.maximum(shares - shares * shares, self._rarest)
 
-    def limits(self, expected: Floats, label_swing: Floats, drift_variance: Floats) -> Limits:
-        """`label_swing` is the stream's own."""
-        doubt = DOUBTS * np.sqrt(drift_variance)
+    def limits(
+        self, expected: Floats, label_swing: Floats, drift_variance: Floats, is_flagged: Bools | bool = False
+    ) -> Limits:
+        """`label_swing` is the stream's own. A class can alert, unless it `is_flagged` as wild or misfit."""
+        doubt = np.minimum(DOUBTS * np.sqrt(drift_variance), np.where(is_flagged, np.inf, WIDEST))
         if self._given is not None:  # the user has said what is worth an alert
             return Limits(np.full_like(expected, self._given), self._given + doubt, np.zeros_like(expected))
         least = np.minimum(np.maximum(np.minimum(expected, 1 - expected), self._rarest) / 4, 0.05)
