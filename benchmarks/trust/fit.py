@@ -17,6 +17,7 @@ from benchmarks.trust.real_streams import Outcome, RealStream, Score, load_strea
 from benchmarks.trust.setup import Study
 from driftwatch.engine.alerts import tolerance
 from driftwatch.engine.alerts.evidence import Evidence
+from driftwatch.engine.alerts.shift import Mix
 from driftwatch.engine.batch import Batch
 from driftwatch.engine.estimate import departure, drift, incident
 from driftwatch.engine.estimate.cuts import Cuts
@@ -61,11 +62,12 @@ class Trial:
         return Score.of(natural, planted)
 
     def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
+        mix = Mix(fitted.noise, fitted.reading_error[None], {})
         for windows, misfits, actual, incidents in self._runs:
             memory, evidence = departure.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
             expected = Expectation.stacked([fitted.steady] * len(actual))
             estimates = fitted.estimate(memory, windows, expected)
-            verdicts = fitted.rule.update(evidence, windows, estimates, expected, fitted.noise, misfits)
+            verdicts = fitted.rule.update(evidence, windows, estimates, expected, mix, misfits)
             alerts = np.zeros(actual.shape)
             for at, shifts in enumerate(verdicts.shifts):
                 for k, shift in shifts.items():

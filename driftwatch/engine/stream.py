@@ -208,11 +208,9 @@ class Stream:
         if first.has_new_leader:
             memory.labels.unlearn(self.state.windows)
         estimates = first.leader.estimate(memory.drift, run.estimates, expected)
-        expected, noise = self.versions.mix(run.readings, expected)
+        mix = self.versions.mix(run.readings, expected.shares, memory.versions)
         misfits = [reading.misfit is not None for reading in run.readings]
-        verdicts = self.fitted.rule.update(
-            memory.evidence, run.estimates, estimates, expected, noise, misfits
-        )
+        verdicts = self.fitted.rule.update(memory.evidence, run.estimates, estimates, expected, mix, misfits)
         return estimates, verdicts
 
     def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:

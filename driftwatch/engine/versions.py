@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.misfit import MisfitState
+from driftwatch.engine.alerts.shift import Mix
 from driftwatch.engine.batch import Batch, rows_of_version, stored_version, top_class, version_name
 from driftwatch.engine.estimate.cuts import Cuts, side_by_side
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimates, mixed
 from driftwatch.engine.fitted import FittedReference
-from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.report import MisfitCause, Shares, VersionReport, each_by_class
 
 OTHER_VERSIONS = "(other)"  # the unknown ones past `limits.VERSIONS`, as when the field is really an id
@@ -127,22 +127,20 @@ class Versions:
             readings.append(reading)
         return estimates, readings
 
-    def mix(self, readings: Sequence[Reading], expected: Expectation) -> tuple[Expectation, Floats]:
-        """For the shift rule: what is expected, and the variance of one record's s within its class.
-
-        Each reference has a sampling error of its own, which no number of windows averages out. It adds to
-        the doubt as far as other versions than the first scored the window.
-        """
+    def mix(self, readings: Sequence[Reading], expected: Floats, memory: VersionMemory) -> Mix:
+        """A version that has scored nothing in this stream is left out, so that it need not be fitted."""
+        noise = np.matvec(self.first.within, expected)
         if not self._first_name:
-            return expected, np.matvec(self.first.within, expected.shares)
-        counts = np.array([[_known_records(each, name) for each in readings] for name in self._stored], float)
+            return Mix(noise, self.first.reading_error[None], {})
+        names = [name for name in self._stored if name == self._first_name or name in memory.warm_starts]
+        counts = np.array([[_known_records(each, name) for each in readings] for name in names], float)
         counts[0, ~counts.any(axis=0)] = 1
-        noise, doubt = np.zeros((2, *expected.shares.shape))
-        for name, part in zip(self._stored, (counts / counts.sum(axis=0))[:, :, None], strict=True):
-            if (is_first := name == self._first_name) or part.any():
-                noise += part * np.matvec(self[name].within, expected.shares)
-                doubt += (1 - part if is_first else part) ** 2 * self[name].reading_error
-        return expected.in_doubt_by(doubt), noise
+        first, *later = (counts / counts.sum(axis=0))[:, :, None]
+        parts = dict(zip(names[1:], later, strict=True))
+        noise *= first
+        for name, part in parts.items():
+            noise += part * np.matvec(self[name].within, expected)
+        return Mix(noise, np.array([self[name].reading_error for name in names]), parts)
 
     def _read_as(
         self, name: str, scores: Floats, cuts: Cuts, memory: VersionMemory

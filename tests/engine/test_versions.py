@@ -94,6 +94,25 @@ def test_a_small_reference_for_the_new_version_does_not_page():
     assert np.mean(alerts) <= 0.01
 
 
+@pytest.mark.parametrize(("old", "new"), [("weak", "v2"), ("v1", "weak")])
+def test_after_a_long_switch_a_rollback_is_quiet_and_a_small_shift_is_seen(old, new):
+    quiet, caught = [], []
+    for seed in range(8):
+        monitor, rng = monitor_of([old, new], seed, rows=4000), np.random.default_rng(seed)
+
+        def alerts(version, share, windows, monitor=monitor, rng=rng):
+            reports = monitor.update(draw(share, windows * WINDOW, rng, version)[0], versions=version)
+            return [bool(report["shifted"]) for report in reports]
+
+        alerts(new, 0.01, 50)
+        state = monitor.save()
+        quiet += alerts(old, 0.01, 25)
+        monitor.restore(state)
+        caught.append(any(alerts(new, 0.02, 10)))
+    assert np.mean(quiet) <= 0.01
+    assert all(caught)
+
+
 def test_an_even_split_keeps_the_weights_of_one_version():
     monitor, rng = monitor_of(["v1", "v2"]), np.random.default_rng(0)
     weights = [window(monitor, rng, 0.01, part)["weights"]["fraud"] for part in (0.45, 0.55, 0.9, 0.45)]

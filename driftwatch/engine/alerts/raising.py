@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwatch.arrays import Bools, Floats, Ints
-from driftwatch.engine.alerts.evidence import DEPARTURE, MEMORY, RECORDS, SQUARES, TOTAL
+from driftwatch.engine.alerts.evidence import BY_VERSION, DEPARTURE, MEMORY, RECORDS, SQUARES, TOTAL
 from driftwatch.engine.alerts.threshold import HANDICAPS, HORIZONS, Chance
 from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
 
@@ -37,21 +37,28 @@ class Passed(NamedTuple):
 
 
 def passed_tests(
-    recent: Floats, quiet: Floats, conditions: Conditions, chance: Chance, up: Bools, down: Bools
+    recent: Floats,
+    quiet: Floats,
+    conditions: Conditions,
+    chance: Chance,
+    errors: Floats,
+    up: Bools,
+    down: Bools,
 ) -> dict[int, dict[int, Passed]]:
     """By window and class, the best test that passes.
 
     `recent` and `quiet` are as in `Evidence` after each window, with the windows as their second axis.
+    `errors` are as in `Mix`.
     """
     sums = _SUMS @ recent
-    counts, _, _, departures, bars = sums
+    counts, *_, departures, bars = sums
     candidates, latest = np.abs(departures) > bars, departures[:, :1]
     if not np.count_nonzero(candidates):
         return {}
     # What is already over is no news: the latest window must lean the same way.
     candidates &= (counts >= FEWEST_RECORDS) & (departures * latest > 0) & np.where(latest > 0, up, down)
     tests = candidates.nonzero()
-    margins = _margins(tests, sums, quiet, conditions, chance)
+    margins = _margins(tests, sums, quiet, conditions, chance, errors)
 
     passed: dict[int, dict[int, Passed]] = {}
     if len(passing := (margins > 0).nonzero()[0]):
@@ -68,23 +75,31 @@ def passed_tests(
 
 
 def _margins(
-    tests: tuple[Ints, ...], sums: Floats, quiet: Floats, conditions: Conditions, chance: Chance
+    tests: tuple[Ints, ...],
+    sums: Floats,
+    quiet: Floats,
+    conditions: Conditions,
+    chance: Chance,
+    errors: Floats,
 ) -> Floats:
     """How far the z of each test, of a window, a horizon and a class, is beyond its threshold."""
     window, horizon, k = tests
     own, threshold = sums[:, window, horizon, k], conditions.threshold[window]
     scale, swing, doubt, drift_part = np.array(conditions[:4])[:, window, k]
-    counts, totals, squares, departures, _ = own
+    counts, totals, squares, *by_version, departures, _ = own
     side, reference_rows = np.sign(departures), chance.reference_rows[k]
     # Two comparisons. The reference alone sees a shift that was there from the start; with the
     # stream's earlier quiet records, the test is no longer limited by the reference's size.
-    earlier = np.zeros((3, 2, len(k)))
+    earlier = np.zeros((len(quiet), 2, len(k)))
     earlier[:, 1] = (quiet + sums[:DEPARTURE, :, -1])[:, window, k] - own[:DEPARTURE]
     rows = earlier[RECORDS] + reference_rows
     pooled = rows + counts
     pooled_squares = earlier[SQUARES] + squares + reference_rows * chance.variance[k]
     variance = pooled_squares / pooled - ((earlier[TOTAL] + totals) / pooled) ** 2
     sampling = np.maximum(variance, 1e-12) * (1 / counts + 1 / rows)
+    if by_version:
+        gained = own[BY_VERSION:DEPARTURE, None] / counts - earlier[BY_VERSION:] / rows
+        doubt = doubt + _between_versions(gained, reference_rows / rows, errors[:, None, k])
     ordinary = (swing / HORIZONS[horizon] + doubt) * (scale * scale)
     z = side * (totals / counts - earlier[TOTAL] / rows) / np.sqrt(sampling + ordinary)
     z[0] -= _PERSISTENCE_MARGIN
@@ -93,3 +108,15 @@ def _margins(
     z -= np.maximum(skew, 0) * ((threshold**2 - 1) / 6)
     # As far as drift outweighs sampling, it is the bar that holds false alarms back.
     return z.max(axis=0) - HANDICAPS[horizon, 0] - threshold * (1 - drift_part)
+
+
+def _between_versions(gained: Floats, reference_part: Floats, errors: Floats) -> Floats:
+    """The variance that the references' own errors add, where the records compared have other versions.
+
+    `gained` is each later version's part of the tested records, less its part of the others. Those hold the
+    first version's reference, whose error is already counted as far as its `reference_part`.
+    """
+    lost = gained.sum(axis=0)
+    return np.maximum(
+        (gained * gained * errors[1:]).sum(axis=0) + lost * (lost - 2 * reference_part) * errors[0], 0
+    )

@@ -28,6 +28,16 @@ class Shift(NamedTuple):
     windows: int
 
 
+class Mix(NamedTuple):
+    """The versions that scored some windows."""
+
+    noise: Floats  # the variance of one record's s within its class, at each window's expected shares
+    errors: (
+        Floats  # (versions, classes), from the first: the variance of how far its reference makes s read off
+    )
+    parts: dict[str, Floats]  # of each window's records, for each version after the first
+
+
 class Verdicts(NamedTuple):
     """Of each window."""
 
@@ -49,14 +59,13 @@ class ShiftRule:
         windows: WindowEstimates,
         estimates: Estimates,
         expected: Expectation,
-        noise: Floats,
+        mix: Mix,
         misfits: list[bool],
     ) -> Verdicts:
-        """`noise` is the variance of one record's s within its class, at each window's expected shares."""
         records, slope = windows.records, self.tolerance.slope(expected.shares)
         counts = records[:, 0].astype(int).tolist()
         judged = [_is_judged(evidence, count) for count in counts]
-        variance = noise + slope
+        variance = mix.noise + slope
         departure = windows.unmixed_mean - expected.unmixed
         spread = windows.unmixed_square - windows.unmixed_mean * windows.unmixed_mean
 
@@ -71,13 +80,16 @@ class ShiftRule:
         scale = np.sqrt(self.chance.variance / variance)
         scaled = departure * scale
         squares = spread * scale * scale + scaled * scaled
-        means = np.ones_like(scale), scaled, squares, estimates.alerting - expected.shares, limits.bar
+        evidence.count_by(list(mix.parts))
+        ones = np.ones_like(scale)
+        by_version = [part * ones for part in mix.parts.values()]
+        means = ones, scaled, squares, *by_version, estimates.alerting - expected.shares, limits.bar
         drift_part = estimates.usual_drift_variance / (estimates.usual_drift_variance + variance / records)
         thresholds = np.array([self.chance.threshold(count) for count in counts])
         conditions = Conditions(
             scale, limits.swing, expected.variance, drift_part, estimates.drifting, thresholds
         )
-        shifts = self._follow(evidence, np.array(means) * records, conditions, judged)
+        shifts = self._follow(evidence, np.array(means) * records, conditions, mix.errors, judged)
         too_wild: list[list[int]] = [[] for _ in counts]
         at, wild = is_wild.nonzero()
         for window, k in zip(at.tolist(), wild.tolist(), strict=True):
@@ -85,7 +97,7 @@ class ShiftRule:
         return Verdicts(judged, shifts, limits.tolerance, too_wild)
 
     def _follow(
-        self, evidence: Evidence, sums: Floats, conditions: Conditions, judged: list[bool]
+        self, evidence: Evidence, sums: Floats, conditions: Conditions, errors: Floats, judged: list[bool]
     ) -> list[dict[int, Shift]]:
         """All windows are tested at once. An alert that ends takes its evidence, so the rest are retested."""
         count, alerts, shifts = len(judged), evidence.alerts, []
@@ -107,7 +119,7 @@ class ShiftRule:
             if passed is None:
                 first, rest = at, Conditions(*[each[at:] for each in conditions])
                 ways = self.alerts_up, self.alerts_down
-                passed = passed_tests(recent[:, at:], quiet()[:, at:], rest, self.chance, *ways)
+                passed = passed_tests(recent[:, at:], quiet()[:, at:], rest, self.chance, errors, *ways)
             if judged[at] and at - first in passed:
                 alerts |= {k: _alert(each) for k, each in passed[at - first].items() if k not in alerts}
             shifts.append({k: Shift(evidence.level(k), alerts[k].windows) for k in sorted(alerts)})
@@ -119,8 +131,8 @@ class ShiftRule:
         alert = evidence.alerts[k]
         alert.windows = min(alert.windows + 1, MEMORY)
         alert.confirmed |= alert.clearing == 0
-        count, total, squares, departure, bar = evidence.of_alert(k)
-        records, _, _, latest, latest_bar = evidence.recent[:, 0, k].tolist()
+        count, total, squares, *_, departure, bar = evidence.of_alert(k)
+        records, *_, latest, latest_bar = evidence.recent[:, 0, k].tolist()
         level, latest = alert.direction * departure / count, alert.direction * latest / records
         noise, negligible = variance / records, _HYSTERESIS * latest_bar / records
         # A window nearer to what is expected than this speaks for clearing. It is not always half the

@@ -42,6 +42,3 @@ class Expectation:
             return cls(*rows.repeat(len(of_windows), axis=1))
         by_field = zip(*[(each.shares, each.unmixed, each.variance) for each in of_windows], strict=True)
         return cls(*map(np.array, by_field))
-
-    def in_doubt_by(self, variance: Floats) -> Self:
-        return type(self)(self.shares, self.unmixed, self.variance + variance)
