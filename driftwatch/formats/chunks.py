@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from msgspec import Struct
 lazy import pyarrow as pa
 
 from driftwatch.arrays import Floats, Ints
@@ -58,7 +59,7 @@ class Messages:
     schemas: Schemas = field(default_factory=dict)
 
 
-class Enclosed(NamedTuple):
+class Enclosed(Struct, gc=False):
     """What an envelope held, such as a log's line or a CloudEvent, and what the envelope says of it."""
 
     origin: int  # the envelope's place in its chunk

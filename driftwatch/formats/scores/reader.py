@@ -1,7 +1,6 @@
 """From the ways a model's scores are written to one probability for each class."""
 
 from collections.abc import Callable
-from itertools import takewhile
 from operator import itemgetter
 from typing import Any
 
@@ -129,9 +128,8 @@ class ScoreReader:
 
     def _from_columns(self, rows: Rows, faults: Faults) -> Floats | None:
         columns = [rows.column(name) for name in self.columns]
-        if any(column is None for column in columns):
-            others = list(takewhile(lambda each: each is not None, map(rows.column, self._renumbered)))
-            columns = others if len(others) == len(columns) else columns
+        if any(column is None for column in columns) and self._is_renumbered(rows):
+            columns = [rows.column(name) for name in self._renumbered]
         if all(column is None for column in columns):
             return None
         self.form = "columns"
@@ -142,6 +140,10 @@ class ScoreReader:
         if len(scores) == 2 and not self.logits and (absent := np.isnan(scores)).any():
             return np.where(absent, 1 - scores[::-1], scores)  # one of two classes says all
         return scores
+
+    def _is_renumbered(self, rows: Rows) -> bool:
+        names = sorted(self._renumbered, key=set(self.columns).__contains__)  # the one that tells, first
+        return bool(names) and all(rows.column(name) is not None for name in names)
 
     def _from_score(self, rows: Rows, faults: Faults) -> Floats | None:
         if (column := rows.column("score")) is None:
