@@ -13,7 +13,7 @@ from driftwatch.config.sources import SourceConfig
 from driftwatch.formats.chunks import Messages
 from driftwatch.sources.source import (
     NOT_CONNECTED,
-    Handover,
+    Item,
     Position,
     Records,
     Source,
@@ -28,7 +28,7 @@ _CHUNKS_AHEAD = 2  # of the daemon's loop; this is what bounds memory under over
 @dataclass
 class Delivery:
     feed: Feed
-    item: Records | Status | Handover
+    item: Item
 
 
 class Feed:
@@ -48,7 +48,7 @@ class Feed:
         self._paused: frozenset[int] = frozenset()
 
     def start(self, deliver: Callable[[Delivery], None], *, in_turns: bool) -> None:
-        def emit(item: Records | Status | Handover) -> None:
+        def emit(item: Item) -> None:
             while isinstance(item, Records) and self._sole_partition in self._paused:
                 if self.stopping.wait(0.01):
                     break

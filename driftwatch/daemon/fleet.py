@@ -5,6 +5,7 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from functools import partial
 
 from driftwatch.arrays import Ints
@@ -64,6 +65,12 @@ class Fleet:
             log.exception("could not decode", extra={"place": chunk.place(0)})
             count = len(chunk.payloads) if isinstance(chunk, Messages) else 1
             yield router.reject_all(count, Fault("internal_error", f"{type(error).__name__} in driftwatch"))
+
+    def foresee(self, router: Router, chunk: Chunk, partition: int) -> None:
+        with suppress(Exception):  # it is met again, and reported, when the records come
+            for decoded in router.decode_in_parts(chunk):
+                for name in decoded.keys() & self.models.keys():
+                    self.models[name].engine.foresee(partition, decoded[name].batch)
 
     def feed(
         self,

@@ -29,7 +29,7 @@ from driftwatch.model import Model
 from driftwatch.posteriors.spelling import header_key
 from driftwatch.sources.inheritance import inherited
 from driftwatch.sources.opening import make_source
-from driftwatch.sources.source import Handover, Position, Records, Status
+from driftwatch.sources.source import Handover, Item, Position, Preview, Status
 from driftwatch.store.history import HistoryLimits, read_reports
 from driftwatch.store.state_file import Store, StoreError
 from driftwatch.web.posts import Accept, Answer, Post, answer, refusal
@@ -157,11 +157,14 @@ class Daemon:
         cause = f"state cannot be saved: {self.checkpoints.outcome.error}"
         return refusal(503, "the daemon is stopping" if self.wants_stop else cause)
 
-    def _take(self, feed: Feed, item: Records | Status | Handover) -> None:
+    def _take(self, feed: Feed, item: Item) -> None:
         if isinstance(item, Status):
             self._is_news |= item != feed.status
             feed.set_status(item)
             self._release_windows()
+            return
+        if isinstance(item, Preview):
+            self.fleet.foresee(self.routers[feed.name], item.chunk, item.partition)
             return
         feed.move(item.moved)
         self._is_news = self.checkpoints.changed = True

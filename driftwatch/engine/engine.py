@@ -91,6 +91,9 @@ class Engine:
     def pace(self, unread: Set[int]) -> Pace:
         return self._windower.pace(unread)
 
+    def foresee(self, partition: int, batch: Batch) -> None:
+        self._windower.foresee(partition, batch)
+
     def room(self) -> Room:
         return self._windower.room()
 

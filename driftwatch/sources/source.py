@@ -27,6 +27,14 @@ class Records:
     lost: int = 0  # records that were deleted before they could be read
 
 
+@dataclass
+class Preview:
+    """A partition's next records, which will come again. They only show where it stands in time."""
+
+    chunk: Chunk
+    partition: int
+
+
 @dataclass(frozen=True)
 class Status:
     error: str | None = None  # None while the source is up
@@ -48,7 +56,8 @@ class Handover:
     saved: Future[bool] = field(default_factory=Future)
 
 
-Emit = Callable[[Records | Status | Handover], None]
+type Item = Records | Preview | Status | Handover
+Emit = Callable[[Item], None]
 
 
 class Source(ABC):

@@ -1,5 +1,6 @@
 """Time windows in the daemon, with several sources and the wall clock."""
 
+import os
 import time
 from collections import Counter
 from datetime import datetime
@@ -119,6 +120,18 @@ def test_a_backlog_that_is_slow_to_read_keeps_its_windows_beside_a_fast_one_and_
         wait_for(lambda: len(sizes(daemon)) >= 39)
         assert sizes(daemon)[:39] == [10_500] * 39
         assert (daemon.metrics()("late_records_total"), daemon.metrics()("records_dropped_total")) == (0, 0)
+
+
+def test_a_backlog_of_many_files_is_reported_in_order_whichever_was_written_first(tmp_path, configured):
+    """Their first chunks alone hold more windows than may be open."""
+    for part in reversed(range(12)):
+        times = [LAST_YEAR + 400 * part + each / 4 for each in range(1600)]
+        os.utime(write(tmp_path / f"{part}.log", dated(times)), (LAST_YEAR - part,) * 2)
+    with configured({"logs": {"url": str(tmp_path / "*.log")}}, window="1s") as daemon:
+        wait_for(lambda: (daemon.metrics()("windows_total") or 0) >= 4000)
+        reports = daemon.reports("limit=10000")[:4000]
+    starts = [datetime.fromisoformat(each["start"]).timestamp() - LAST_YEAR for each in reports]
+    assert (starts, {each["records"] for each in reports}) == (list(range(4000)), {4})
 
 
 @pytest.mark.parametrize("kind", ["labels read faster", "records read faster", "labels of others too"])

@@ -89,6 +89,10 @@ class EventClock:
         partition.fed_at = running
         partition.revision += 1
 
+    def foresee(self, number: int, earliest: float, running: float) -> None:
+        start = floor(earliest / self._span - self._grace)
+        self._partitions.setdefault(number, _Partition(fed_at=running, woke_at=start))
+
     def read(self, number: int, times: Floats, now: float, unread: Set[int]) -> Iterator[Stretch]:
         """Move a fed partition's clock by its records, and cut them wherever it moves."""
         partition, spans = self._partitions[number], times / self._span

@@ -64,6 +64,10 @@ class TimeWindower(Windower):
     def pace(self, unread: Set[int]) -> Pace:
         return self._clock.pace(unread) if self._is_crowded() else Pace()
 
+    def foresee(self, partition: int, batch: Batch) -> None:
+        if len(batch) and batch.times is not None:
+            self._clock.foresee(partition, float(batch.times.min()), self._running)
+
     def room(self) -> Room:
         assert isinstance(IN_ORDER.partitions, int)
         return Room(super().room().records, *self._clock.standstill(IN_ORDER.partitions))

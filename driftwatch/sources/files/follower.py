@@ -21,13 +21,14 @@ from driftwatch.sources.files.followed import FollowedFiles
 from driftwatch.sources.files.recognition import Recognition
 from driftwatch.sources.files.storage import SETTLED_SECONDS, Storage
 from driftwatch.sources.files.tail import Tail
-from driftwatch.sources.source import Emit, Position, Records, Source, Status
+from driftwatch.sources.source import Emit, Position, Preview, Records, Source, Status
 
 LATE_WRITE_SECONDS = 30.0  # in which a writer may still add to a file that was rotated away
 _IDLE_SHARE, _BUSY_SHARE = 0.04, 0.2  # that listing may take: of a core, and of the time
 _BUSY_POLL = 0.02
 _LONGEST_POLL = 60.0
 _MOST_IN_TURNS = 64
+_FEW_FILES, _SMALL_FILE = 8, 65_536  # and bytes. These may all begin at once, and crowd no memory.
 _MOST_UNPACKING = 8  # compressed files and tables that are read at once: each holds megabytes
 
 
@@ -67,6 +68,8 @@ class FileSource(Source):
         if self._has_read or status != self._status:
             emit(status)
         self._status, self._has_read, paused = status, False, self._paused
+        if self.in_turns:
+            self._preview(waiting, emit, stop)
         reading_seconds = max(self.storage.poll_seconds, listing_seconds / _BUSY_SHARE)
         is_cut_short = self._read_in_order(
             waiting, status.unread, time.monotonic() + reading_seconds, emit, stop
@@ -86,6 +89,20 @@ class FileSource(Source):
             if stop.wait(min(left, _BUSY_POLL) if paused else left):
                 return
 
+    def _preview(self, waiting: list[Tail], emit: Emit, stop: Event) -> None:
+        """No window closes until each file's place in time is known, so a chunk of each would pile up."""
+        unknown = [
+            tail
+            for tail in waiting
+            if not (tail.last_turn or tail.was_previewed) and tail.cursor.unread_bytes > _SMALL_FILE
+        ]
+        for tail in unknown if len(unknown) > _FEW_FILES else ():
+            if stop.is_set():
+                return
+            with self._noting_errors(tail):
+                if (chunk := tail.preview(self.wanted)) is not None:
+                    emit(Preview(chunk, tail.partition))
+
     def _read_in_order(
         self, waiting: list[Tail], unread: frozenset[int], until: float, emit: Emit, stop: Event
     ) -> bool:
@@ -102,6 +119,8 @@ class FileSource(Source):
                     is_more = True
                 elif self._take_turn(tail, emit):
                     turns.append(tail)
+                elif self._paused and tail.cursor.is_read:  # they may wait to hear that it has ended
+                    is_more = True
             if time.monotonic() > until and self._has_read:
                 return True
         return False

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from io import BufferedReader
 
 import numpy as np
@@ -31,6 +32,7 @@ class Tail:
         self.waits_for_other = False  # file to be read, which it may be a copy of
         self.next_try = 0.0
         self.last_turn = 0.0
+        self.was_previewed = False
         self._chunks: Generator[Records] | None = None
 
     @property
@@ -65,6 +67,14 @@ class Tail:
     def give_up_if_abandoned(self) -> None:
         if self.cursor.awaits_end and self.entry.quiet_seconds >= _ABANDONED_SECONDS:
             self.contents.change(self.partition, awaits_end=False, is_read=False)
+
+    def preview(self, wanted: Wanted) -> Chunk | None:
+        """The next chunk. The cursor stays where it is."""
+        self.was_previewed = True
+        chunks = self.content_after(self.cursor, wanted).chunks(finished=False, settled=False)
+        with suppress(InputError):  # it is met again, and reported, when the file is read
+            return next(chunks, None)
+        return None
 
     def next_records(self, wanted: Wanted, finished: bool = False) -> Records | None:
         """None once it has been read as far as it was listed. The cursor has moved past what is returned."""
