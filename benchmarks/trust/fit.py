@@ -6,6 +6,7 @@ each stream is left out in turn, and is scored with the best of all those settin
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import groupby
 from types import ModuleType
 from unittest.mock import patch
 
@@ -22,6 +23,7 @@ from driftwatch.engine.batch import Batch
 from driftwatch.engine.estimate import departure, drift, incident
 from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.engine.fitted import FittedReference
+from driftwatch.engine.memory import Memory
 from driftwatch.engine.reference import axes
 from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.reference.reference import Reference
@@ -64,15 +66,22 @@ class Trial:
     def _outcomes(self, fitted: FittedReference) -> Iterator[Outcome]:
         mix = Mix(fitted.noise, fitted.reading_error[None], {})
         for windows, misfits, actual, incidents in self._runs:
-            memory, evidence = departure.DriftMemory.fresh(actual.shape[1]), Evidence.fresh(actual.shape[1])
-            expected = Expectation.stacked([fitted.steady] * len(actual))
-            estimates = fitted.estimate(memory, windows, expected)
-            verdicts = fitted.rule.update(evidence, windows, estimates, expected, mix, misfits)
-            alerts = np.zeros(actual.shape)
-            for at, shifts in enumerate(verdicts.shifts):
-                for k, shift in shifts.items():
-                    alerts[at, k] = np.sign(shift.departure)
-            yield Outcome(actual, fitted.baseline, windows.mean_score, estimates.shares, alerts, incidents)
+            classes, start = actual.shape[1], 0
+            memory, (shares, alerts) = Memory(Evidence.fresh(classes)), np.zeros((2, *actual.shape))
+            for is_misfit, alike in groupby(misfits):
+                rows = slice(start, start + (count := len(list(alike))))
+                memory.follow_fit(count, is_misfit=is_misfit)
+                memory.drift = memory.drift or departure.DriftMemory.fresh(classes)
+                expected = Expectation.stacked([fitted.steady] * count)
+                estimates = fitted.estimate(memory.drift, windows[rows], expected)
+                verdicts = fitted.rule.update(
+                    memory.evidence, windows[rows], estimates, expected, mix, is_misfit=is_misfit
+                )
+                for at, shifts in enumerate(verdicts.shifts, start):
+                    for k, shift in shifts.items():
+                        alerts[at, k] = np.sign(shift.departure)
+                shares[rows], start = estimates.shares, rows.stop
+            yield Outcome(actual, fitted.baseline, windows.mean_score, shares, alerts, incidents)
 
 
 def scores_with(changes: Changes, trials: list[Trial]) -> list[Score]:

@@ -1,5 +1,6 @@
 """What is saved of one stream."""
 
+from copy import deepcopy
 from typing import Any
 
 from msgspec import Struct, field
@@ -32,6 +33,21 @@ class Memory(Struct):
     labels: LabelMemory = field(default_factory=LabelMemory)
     scores: Scores = field(default_factory=Scores)
     latest: Latest | None = None
+    misfit_windows: int = 0  # the latest, in a row
+    drift_before_misfit: DriftMemory | None = None
+
+    def follow_fit(self, windows: int, *, is_misfit: bool) -> None:
+        """Call it before they are judged. What a spell of misfit taught is taken back when it ends.
+
+        After a bad deploy, the return to normal would otherwise be read as an incident.
+        """
+        if is_misfit:
+            if not self.misfit_windows:
+                self.drift_before_misfit = deepcopy(self.drift)
+            self.misfit_windows += windows
+        elif self.misfit_windows:
+            self.evidence.forget_latest(self.misfit_windows)
+            self.drift, self.drift_before_misfit, self.misfit_windows = self.drift_before_misfit, None, 0
 
 
 class StreamState(Struct):

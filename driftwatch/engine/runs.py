@@ -14,7 +14,7 @@ _MOST_WINDOWS = 128  # since the shift rule tests the rest of a run again whenev
 
 
 class Run(NamedTuple):
-    """Successive windows with one leading version, between which the expected shares learn nothing."""
+    """Successive windows alike in leading version and in fit, between which no cycle is fitted."""
 
     records: Sequence[Batch]
     readings: Sequence[Reading]
@@ -45,7 +45,8 @@ def end_of_run(readings: Sequence[Reading], start: int) -> int:
     """At the latest. A blind window is alone."""
     if readings[start].is_blind:
         return start + 1
-    ends = (
-        at for at in range(start + 1, len(readings)) if readings[at].has_new_leader or readings[at].is_blind
-    )
-    return next(ends, len(readings))
+    fits = readings[start].misfit is None
+    for at, reading in enumerate(readings[start + 1 :], start + 1):
+        if reading.has_new_leader or reading.is_blind or (reading.misfit is None) != fits:
+            return at
+    return len(readings)

@@ -203,14 +203,16 @@ class Stream:
 
     def _compare(self, run: Run, expected: Expectation) -> tuple[Estimates, Verdicts]:
         memory, first = self.state.memory, run.readings[0]
-        if memory.drift is None or first.has_new_leader:
-            memory.drift = DriftMemory.fresh(len(self.model.classes))
         if first.has_new_leader:
+            memory.drift = memory.drift_before_misfit = None
             memory.labels.unlearn(self.state.windows)
+        memory.follow_fit(len(run.records), is_misfit=(is_misfit := first.misfit is not None))
+        memory.drift = memory.drift or DriftMemory.fresh(len(self.model.classes))
         estimates = first.leader.estimate(memory.drift, run.estimates, expected)
         mix = self.versions.mix(run.readings, expected.shares, memory.versions)
-        misfits = [reading.misfit is not None for reading in run.readings]
-        verdicts = self.fitted.rule.update(memory.evidence, run.estimates, estimates, expected, mix, misfits)
+        verdicts = self.fitted.rule.update(
+            memory.evidence, run.estimates, estimates, expected, mix, is_misfit=is_misfit
+        )
         return estimates, verdicts
 
     def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:
@@ -258,8 +260,8 @@ class Stream:
             memory.labels.alerts.start_afresh(self.state.windows)
             memory.recent.onset = None
             report |= {"shifted": [], "since": None, "evidence": {}}
-        if memory.drift:
-            memory.drift.forget_level()
+        for drift in filter(None, (memory.drift, memory.drift_before_misfit)):
+            drift.forget_level()
         memory.latest.report = report
 
     def note_errors(self, labels: Ints, top: Ints) -> None:

@@ -194,3 +194,18 @@ def test_a_level_that_only_labels_show_is_counted_once_and_then_watched(assume, 
     assert alerting(live(1, 0.15, 0.2)) == {"", "br"}
     monitor.restore(state)
     assert alerting(live(3, 0.05, 0)) == {"", "br"}
+
+
+@pytest.mark.parametrize("share", [0.0, 1.0])
+def test_a_class_that_is_gone_can_be_accepted_however_far_below_nothing_it_reads(share):
+    alerts = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        scores, labels = draw(0.05, 2000, rng, "weak")
+        monitor = Monitor(scores, named(labels), classes=CLASSES, window=5000)
+        assert monitor.update(draw(share, 50_000, rng, "weak")[0])[-1]["shifted"]
+        monitor.accept()
+        reports = monitor.update(draw(share, 100_000, rng, "weak")[0])
+        alerts += [bool(report["shifted"]) for report in reports]
+        assert reports[-1]["prevalence"]["fraud"] == pytest.approx(share, abs=0.1)
+    assert not any(alerts)

@@ -73,3 +73,21 @@ def test_a_small_references_own_error_is_no_misfit():
 def test_a_few_odd_records_are_too_few_to_flag():
     monitor = Monitor(*REFERENCE, window=25)
     assert not any(flags(monitor.update([[0.34, 0.33, 0.33]] * 100)))
+
+
+@pytest.mark.parametrize("windows", [3, 30, 100])
+@pytest.mark.parametrize(("usual", "separation"), [([0.98, 0.02], 2.0), (USUAL, 0.8)])
+def test_once_a_bad_deploy_is_undone_the_shares_are_read_as_before_it(usual, separation, windows):
+    def window(seed, count, shares=usual, sharpness=1.0):
+        return draw(shares, 1000 * count, seed, separation, sharpness, exact=False)[0]
+
+    monitor = Monitor(*draw(usual, 5000, 0, separation))
+    monitor.update(window(1, 20))
+    assert all(flags(monitor.update(window(2, windows, sharpness=0.3))))
+    risen = np.array(usual) * np.append(np.ones(len(usual) - 1), 3)
+    calm, incident = monitor.update(window(3, 8)), monitor.update(window(4, 4, risen / risen.sum()))
+    assert not any(report["shifted"] for report in calm[1:])
+    assert incident[-1]["shifted"]
+    for reports, shares in ((calm, usual), (incident, risen / risen.sum())):
+        mean = np.mean([list(report["prevalence"].values())[-1] for report in reports])
+        assert mean == pytest.approx(shares[-1], rel=0.25)

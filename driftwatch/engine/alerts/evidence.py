@@ -26,7 +26,7 @@ class Alert(Struct):
 
 class Evidence(Struct):
     recent: Floats  # (sums, windows, classes), newest first: as many as there have been, up to MEMORY
-    quiet: Floats  # (the sums before DEPARTURE, classes): older windows, in which nothing alerted
+    quiet: Floats  # (the sums before DEPARTURE, classes): older windows, that left while nothing was amiss
     swings: SwingMemory | None = None
     alerts: dict[int, Alert] = {}  # by class
     unjudged: int = 0  # records since the last judged window
@@ -47,6 +47,10 @@ class Evidence(Struct):
             return np.array([*sums[:BY_VERSION], *(own.get(name, none) for name in versions), *last])
 
         self.recent, self.quiet, self.versions = regrouped(self.recent), regrouped(self.quiet), versions
+
+    def forget_latest(self, windows: int) -> None:
+        """But for the classes that alert, whose alerts rest on them."""
+        self.recent[:, :windows, [k not in self.alerts for k in range(self.quiet.shape[1])]] = 0
 
     def level(self, k: int) -> float:
         """How far the class's share is from what was expected, over the windows of its alert."""

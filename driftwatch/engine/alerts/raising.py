@@ -25,6 +25,7 @@ class Conditions(NamedTuple):
     swing: Floats  # the variance between ordinary windows
     doubt: Floats  # the variance of the expected share
     drift_part: Floats  # of the variance by drift and by sampling
+    expected: Floats
     drifting: Floats  # (windows, 1)
     threshold: Floats  # (windows,)
 
@@ -57,7 +58,9 @@ def passed_tests(
         return {}
     # What is already over is no news: the latest window must lean the same way.
     candidates &= (counts >= FEWEST_RECORDS) & (departures * latest > 0) & np.where(latest > 0, up, down)
-    tests = candidates.nonzero()
+    # A reading can pass 0 or 1 by the reference's error, but no share can.
+    room = np.where(latest > 0, 1 - conditions.expected[:, None], conditions.expected[:, None])
+    tests = (candidates & (room * counts[:, :1] > bars[:, :1])).nonzero()
     margins = _margins(tests, sums, quiet, conditions, chance, errors)
 
     passed: dict[int, dict[int, Passed]] = {}
@@ -66,7 +69,7 @@ def passed_tests(
         window, horizon, k = (axis[best_first] for axis in tests)
         best = np.unique(window * len(up) + k, return_index=True)[1]
         window, horizon, k = window[best], horizon[best], k[best]
-        filled = np.count_nonzero(recent[RECORDS, window, :, k] * _SUMS[horizon], axis=1)
+        filled = MEMORY - (recent[RECORDS, window, :, k] * _SUMS[horizon] > 0)[:, ::-1].argmax(axis=1)
         direction = np.sign(latest[window, 0, k]).astype(int)
         columns = window, k, direction, filled, margins[best_first[best]], conditions.threshold[window]
         for at, each, *fields in zip(*[column.tolist() for column in columns], strict=True):

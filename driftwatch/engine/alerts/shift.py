@@ -60,7 +60,8 @@ class ShiftRule:
         estimates: Estimates,
         expected: Expectation,
         mix: Mix,
-        misfits: list[bool],
+        *,
+        is_misfit: bool,
     ) -> Verdicts:
         records, slope = windows.records, self.tolerance.slope(expected.shares)
         counts = records[:, 0].astype(int).tolist()
@@ -74,8 +75,9 @@ class ShiftRule:
         swing = swings.add(in_log_odds, judged)
         label_swing = swing[:-1] * np.sqrt(estimates.label_part)
         is_wild = self.tolerance.too_wild(expected.shares, swing[1:])
-        is_flagged = is_wild | np.array(misfits)[:, None]
-        limits = self.tolerance.limits(expected.shares, label_swing, estimates.drift_variance, is_flagged)
+        limits = self.tolerance.limits(
+            expected.shares, label_swing, estimates.drift_variance, is_wild | is_misfit
+        )
 
         scale = np.sqrt(self.chance.variance / variance)
         scaled = departure * scale
@@ -87,9 +89,15 @@ class ShiftRule:
         drift_part = estimates.usual_drift_variance / (estimates.usual_drift_variance + variance / records)
         thresholds = np.array([self.chance.threshold(count) for count in counts])
         conditions = Conditions(
-            scale, limits.swing, expected.variance, drift_part, estimates.drifting, thresholds
+            scale,
+            limits.swing,
+            expected.variance,
+            drift_part,
+            expected.shares,
+            estimates.drifting,
+            thresholds,
         )
-        shifts = self._follow(evidence, np.array(means) * records, conditions, mix.errors, judged)
+        shifts = self._follow(evidence, np.array(means) * records, conditions, mix.errors, judged, is_misfit)
         too_wild: list[list[int]] = [[] for _ in counts]
         at, wild = is_wild.nonzero()
         for window, k in zip(at.tolist(), wild.tolist(), strict=True):
@@ -97,7 +105,13 @@ class ShiftRule:
         return Verdicts(judged, shifts, limits.tolerance, too_wild)
 
     def _follow(
-        self, evidence: Evidence, sums: Floats, conditions: Conditions, errors: Floats, judged: list[bool]
+        self,
+        evidence: Evidence,
+        sums: Floats,
+        conditions: Conditions,
+        errors: Floats,
+        judged: list[bool],
+        is_misfit: bool,
     ) -> list[dict[int, Shift]]:
         """All windows are tested at once. An alert that ends takes its evidence, so the rest are retested."""
         count, alerts, shifts = len(judged), evidence.alerts, []
@@ -105,6 +119,8 @@ class ShiftRule:
         known = count + evidence.recent.shape[1]
         history[:, :count], history[:, count:known] = sums[:, ::-1], evidence.recent
         recent, leaving = sliding(history, MEMORY)[:, count - 1 :: -1], history[:DEPARTURE, : MEMORY - 1 : -1]
+        if is_misfit:
+            leaving = np.zeros_like(leaving)
 
         def quiet() -> Floats:
             return np.concatenate([evidence.quiet[:, None], leaving], axis=1).cumsum(axis=1)[:, 1:]

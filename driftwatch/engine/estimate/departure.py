@@ -29,7 +29,7 @@ FIRST_SWING = 4.0  # times the residual, until the stream's own swings are known
 FIRST_LEVEL = 2.0  # times the drift: the level is itself in doubt at first, and that passes for a swing
 SLOW_SHIFT = 0.004  # the variance of the classes' own level, beyond their swings: about 3 points
 
-_MEMORY = 32  # windows: enough for a variance, and a bad deploy is forgotten soon after it is undone
+_MEMORY = 32  # windows: enough for a variance
 _LEVEL_MEMORY = 4  # windows
 _REFERENCE_WINDOWS = 4  # as how many of the stream's own a dated reference's swing counts
 _SIGNIFICANT = 3.0  # standard errors of the residual
