@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,8 +82,29 @@ def records_in_post(folder: Path, over: int) -> Outcome:
     return post(folder, b"[%b]" % b",".join([RECORD] * (limits.RECORDS_IN_MESSAGE + over)))
 
 
+def scores_in_response(folder: Path, over: int) -> Outcome:
+    """Each predicted class stands for a row of scores."""
+    response = {"predictions": [row % 100 for row in range(limits.SCORES_IN_MEMORY // 100 + over)]}
+    (path := folder / "log.jsonl").write_text(json.dumps(response) + "\n" + '{"predictions": [0]}\n')
+    return replay(path, reference(folder, 100), "--input-format", "kserve", "--scores", "labels")
+
+
+def waiting_posts(folder: Path, over: int) -> Outcome:
+    """Three of the largest fill the room. Their last bytes are held back, so that all wait together."""
+    data = ((RECORD + b"\n") * limits.RECORDS_IN_MESSAGE).rjust(limits.BODY_BYTES - 4096)  # and its overhead
+    with Daemon("run", "http", "--reference", reference(folder), "--window", 100_000) as daemon:
+        clients = [HTTPConnection(daemon.address) for _ in range(3 + over)]
+        for client in clients:
+            client.request("POST", "/v1/predictions", data[:-1], {"Content-Length": str(len(data))})
+        for client in clients:
+            client.send(data[-1:])
+        answers = [json.load(client.getresponse()) for client in clients]
+        accepted = sum(answer.get("accepted", 0) for answer in answers)
+        return Outcome(accepted, peak_megabytes(daemon.process.pid), str(answers))
+
+
 def nesting(folder: Path, over: int) -> Outcome:
-    depth = 900 + 200 * over
+    depth = 1_000_000 if over else 10_000
     return among_100_records(folder, b'%b,"a":%b%b}' % (RECORD[:-1], b"[" * depth, b"]" * depth))
 
 
@@ -164,6 +186,8 @@ CASES = {
     "A line of 512 MiB": (endless_line, 100, None, "16 MiB"),
     "A gzipped post of 16 MiB": (body, 100, None, "16 MiB"),
     "500,000 records in a post": (records_in_post, 500_000, None, "500,000"),
+    "20 million scores in a response": (scores_in_response, 200_001, 1, "too_large"),
+    "48 MiB of waiting posts": (waiting_posts, 1_500_000, 1_500_000, "retry shortly"),
     "JSON nesting": (nesting, 101, 100, "too_large"),
     "4 GiB of piped Parquet": (piped_parquet, 127, None, "4 GiB"),
     "An Avro block of 128 MiB": (avro_block, 128, None, "128 MiB"),

@@ -218,9 +218,10 @@ class Daemon:
             return
         for name, model in self.fleet.models.items():
             if not any(feed.is_catching_up for feed in self._feeds_of(name)):
-                streams = len(model.engine.streams)
-                self.fleet.run(model, partial(model.engine.advance, elapsed))
-                self._is_news |= streams != len(model.engine.streams)
+                engine = model.engine
+                shown = len(engine.streams), engine.late_records
+                self.fleet.run(model, partial(engine.advance, elapsed))
+                self._is_news |= shown != (len(engine.streams), engine.late_records)
         self._release_windows()
         pace(self.fleet.models, list(self.feeds.values()))
 

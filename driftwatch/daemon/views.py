@@ -2,7 +2,6 @@
 
 from driftwatch.daemon.feed import Feed
 from driftwatch.daemon.fleet import Durations
-from driftwatch.engine.batch import WHOLE
 from driftwatch.engine.report import by_class
 from driftwatch.engine.stream import Stream
 from driftwatch.formats.chunks import REASONS
@@ -35,7 +34,7 @@ def stream_view(stream: Stream) -> StreamView:
 
 
 def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
-    config, engine, lateness = model.config, model.engine, model.engine.lateness()
+    config, engine = model.config, model.engine
     latest = engine.streams.whole.state.memory.latest
     age = 0 if latest is None or latest.ended_at is None else latest.closed_at - latest.ended_at
     return ModelView(
@@ -54,8 +53,8 @@ def model_view(model: Model, durations: Durations, backlog: bool) -> ModelView:
         label_problem=engine.labels.problem,
         version_records=dict(model.version_records.counts),
         known_versions=list(engine.reference.versions),
-        late_records=lateness[WHOLE].total,
-        recent_records={name: each.recent for name, each in lateness.items()},
+        late_records=engine.late_records,
+        recent_records=engine.recent_records(),
         overflow=engine.segment_overflow,
         catching_up=backlog or age > config.max_event_age + config.longest_window_gap,
         stale_after=config.longest_window_gap,

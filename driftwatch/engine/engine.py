@@ -18,7 +18,7 @@ from driftwatch.engine.step import Step
 from driftwatch.engine.stream import ModelFacts
 from driftwatch.engine.streams import Streams
 from driftwatch.engine.windowing.event_clock import Pace
-from driftwatch.engine.windowing.lateness import Lateness
+from driftwatch.engine.windowing.lateness import RecentRecords
 from driftwatch.engine.windowing.time_windower import TimeWindower
 from driftwatch.engine.windowing.windower import IN_ORDER, Arrival, ClosedWindow, Cut, Room, Windower
 from driftwatch.errors import InputError
@@ -80,9 +80,13 @@ class Engine:
         """Records whose segment found no place."""
         return self._windower.segments.overflow
 
-    def lateness(self) -> dict[str, Lateness]:
+    @property
+    def late_records(self) -> int:
+        return self._windower.segments.whole.lateness.total
+
+    def recent_records(self) -> dict[str, RecentRecords]:
         """By segment."""
-        return {name: segment.lateness for name, segment in self._windower.segments.by_name.items()}
+        return {name: segment.lateness.recent for name, segment in self._windower.segments.by_name.items()}
 
     def open_records(self) -> dict[str, int]:
         """By segment, the records that are in no report yet."""

@@ -88,6 +88,13 @@ def test_late_records_are_reported_and_counted_but_move_no_gauge(configured):
     assert (metrics.select("prevalence_ratio"), metrics("shift_detected")) == (before, 0)
 
 
+def test_late_records_are_counted_long_before_their_report(configured):
+    with configured({"web": {"url": "http"}}, window="1h") as daemon:
+        daemon.post("/v1/predictions", dated([*range(LAST_YEAR, LAST_YEAR + 9000, 3), *[LAST_YEAR] * 20]))
+        daemon.wait_for_metric("late_records_total", 20)
+        assert sizes(daemon, late=True) == []
+
+
 def test_records_that_vote_a_clock_back_into_their_own_windows_are_not_counted_as_late(configured):
     times = [LAST_YEAR + each / 5 + 86_400 * (1000 <= each < 1400) for each in range(3000)]
     with configured({"web": {"url": "http"}}, window="1m", max_wait="1s") as daemon:

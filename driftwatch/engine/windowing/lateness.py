@@ -1,4 +1,4 @@
-"""How many of a stream's records were in late reports, since the process started."""
+"""How many of a stream's records were late, since the process started."""
 
 from collections import deque
 from typing import NamedTuple
@@ -12,19 +12,25 @@ class RecentRecords(NamedTuple):
 
 
 class Lateness:
-    """It goes by reports: until then, a clock that goes back may yet give a record its own window."""
+    """A record does not count as it comes, since a clock that goes back may yet give it its own window."""
 
     def __init__(self) -> None:
         self.total = 0
-        self._windows: deque[tuple[int, int]] = deque(maxlen=_RECENT_WINDOWS)  # records, and `total` then
+        self._reported = 0
+        self._windows: deque[tuple[int, int]] = deque(maxlen=_RECENT_WINDOWS)  # records, and `_reported` then
 
-    def add(self, records: int, is_late: bool) -> None:
+    def add_report(self, records: int, is_late: bool) -> None:
         if is_late:
-            self.total += records
+            self._reported += records
+            self.total = max(self.total, self._reported)
         else:
-            self._windows.append((records, self.total))
+            self._windows.append((records, self._reported))
+
+    def count_gathered(self, records: int) -> None:
+        """All those that now wait for a late report, which may be an hour away."""
+        self.total = max(self.total, self._reported + records)
 
     @property
     def recent(self) -> RecentRecords:
         earlier = self._windows[0][1] if self._windows else 0
-        return RecentRecords(sum(records for records, _ in self._windows), self.total - earlier)
+        return RecentRecords(sum(records for records, _ in self._windows), self._reported - earlier)

@@ -75,6 +75,7 @@ class TimeWindower(Windower):
     def advance(self, elapsed: float, now: float) -> list[ClosedWindow]:
         self._running += elapsed
         settings, whole = self._settings, self.segments.whole
+        whole.lateness.count_gathered(self._size(LATE))
         # A time window may take its whole span to fill, so it gives up early only if the model is silent.
         is_silent = self._running - whole.fed_at >= settings.max_wait
         overdue = set()

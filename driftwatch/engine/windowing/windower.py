@@ -178,7 +178,7 @@ class Windower:
 
     def _close(self, segment: Segment, key: int) -> ClosedWindow:
         window = segment.open.pop(key)
-        segment.lateness.add(window.size, key == LATE)
+        segment.lateness.add_report(window.size, key == LATE)
         return ClosedWindow(segment.name, window, key == LATE, isinstance(self._settings.window, str))
 
     def _add(self, key: int, batch: Batch, segments: Segments | None) -> list[ClosedWindow]:
