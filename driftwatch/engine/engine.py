@@ -178,9 +178,10 @@ class Engine:
 
     def _restore_expectations(self, saved: Saved, before: _Basis, basis: _Basis) -> None:
         first, first_before = (next(iter(each.references.values())) for each in (basis, before))
+        rows_before = {version: Identity(each.rows) for version, each in before.references.items()}
         self.streams.expectations.restore(
             saved,
-            continues=continues(basis.references, before.references),
+            continues=continues(basis.references, rows_before),
             same_reference=first.matches(first_before),
             same_segments=basis.segment_by == before.segment_by,
         )

@@ -89,6 +89,21 @@ def test_a_new_reference_is_a_new_normal():
     assert all(each["expected"] == each["baseline"] for each in feed(renewed, rng, USUAL, 2))
 
 
+def test_the_same_reference_split_into_segments_keeps_the_accepted_level():
+    monitor, rng, everywhere = (
+        new_monitor(own_baselines=False),
+        np.random.default_rng(1),
+        dict.fromkeys(USUAL, 0.1),
+    )
+    feed(monitor, rng, everywhere, 3)
+    monitor.accept()
+    split = new_monitor()
+    split.restore(monitor.save())
+    wholes = [each for each in feed(split, rng, everywhere, 5) if not each["segment"]]
+    assert not alerting(wholes)
+    assert wholes[-1]["expected"]["fraud"] == pytest.approx(0.1, abs=0.01)
+
+
 def test_the_wholes_alert_goes_on_while_another_segment_carries_it():
     monitor, rng, both = new_monitor(), np.random.default_rng(1), BRAZIL | {"us": 0.1}
     feed(monitor, rng, USUAL, 3)

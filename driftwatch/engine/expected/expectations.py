@@ -127,7 +127,7 @@ class Expectations:
     def restore(self, saved: Saved, *, continues: bool, same_reference: bool, same_segments: bool) -> None:
         """A new reference is a new normal, so acceptances go. The hours are the traffic's own, and stay.
 
-        A reference `continues` if only its versions have changed.
+        A reference `continues` if only its versions, times or segments have changed.
         """
         for name, state in unpack_all(saved, "expected/", ExpectedState):
             if name != WHOLE and not same_segments:

@@ -14,7 +14,7 @@ class Identity(Struct, frozen=True):
     """Two digests of one version's reference."""
 
     rows: str  # the classes, scores, labels and baseline
-    context: str | None = None  # the times and segments: "" if it has neither, None if that was not saved
+    context: str | None = None  # the times and segments: "" if it has neither, None if any will do
 
     def matches(self, saved: Identity) -> bool:
         return self.rows == saved.rows and saved.context in (None, self.context)
