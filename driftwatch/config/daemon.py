@@ -4,6 +4,7 @@ import os
 import re
 from functools import lru_cache
 from ipaddress import ip_address
+from itertools import permutations
 from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -91,6 +92,22 @@ class Config(Section):
                 raise ValueError(f"{name} has the same url as {first}, so only their model may differ")
             merged[first] = earlier.model_copy(update={"model": earlier.model + source.model})
         return merged
+
+    @field_validator("sources")
+    @classmethod
+    def _none_overlap(cls, sources: dict[str, SourceConfig]) -> dict[str, SourceConfig]:
+        of_records = [(name, each) for name, each in sources.items() if not each.labels]
+        for (name, source), (other_name, other) in permutations(of_records, 2):
+            if (
+                source.kind == other.kind
+                and source.shares_a_model_with(other)
+                and source.reads_some_of(other)
+            ):
+                raise ValueError(
+                    f"{name} reads what {other_name} names, so those records would count twice. "
+                    "Narrow its url, or remove one of them"
+                )
+        return sources
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

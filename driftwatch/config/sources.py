@@ -3,7 +3,7 @@
 import re
 from functools import reduce
 from operator import or_
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -66,6 +66,13 @@ class SourceConfig(Section):
     def carries(self, model: str) -> bool:
         return self.model is None or model in self.model
 
+    def shares_a_model_with(self, other: SourceConfig) -> bool:
+        return other.model is None or any(map(self.carries, other.model))
+
+    def reads_some_of(self, other: Self) -> bool:
+        """Whether this url takes in something that the other one names, though the two differ."""
+        return False
+
     @property
     def place(self) -> str:
         """What is read, with nothing of how."""
@@ -93,6 +100,9 @@ class FileConfig(SourceConfig):
     def _absolute(cls, url: str, info: ValidationInfo) -> str:
         return str(beside_config(Path(url), info).absolute())
 
+    def reads_some_of(self, other: Self) -> bool:
+        return PurePath(other.url).full_match(self.url)
+
 
 class S3Config(SourceConfig):
     """Objects in S3, followed as they appear."""
@@ -110,6 +120,10 @@ class S3Config(SourceConfig):
                 "write it as s3://BUCKET/PREFIX, with credentials in AWS's own variables or files"
             )
         return url
+
+    def reads_some_of(self, other: Self) -> bool:
+        named = PurePath(other.url)
+        return any(each.full_match(self.url) for each in (named, *named.parents))
 
 
 class StdinConfig(SourceConfig):
@@ -166,6 +180,15 @@ class KafkaConfig(SourceConfig):
         return url
 
     @model_validator(mode="after")
+    def _names_a_topic(self) -> Self:
+        try:
+            if not (self.topic_pattern or self.topic_names):
+                raise ValueError("the URL names no topic")
+        except re.PatternError as error:
+            raise ValueError(f"the topic pattern is not valid: {error}") from None
+        return self
+
+    @model_validator(mode="after")
     def _labels_are_not_shared(self) -> Self:
         if self.labels and self.group:
             raise ValueError("a labels source takes no group: every worker must read all the labels")
@@ -178,6 +201,24 @@ class KafkaConfig(SourceConfig):
     @property
     def topics(self) -> str:
         return self.url.split("/", 3)[3]
+
+    @property
+    def topic_pattern(self) -> re.Pattern[str] | None:
+        return re.compile(self.topics) if self.topics.startswith("^") else None
+
+    @property
+    def topic_names(self) -> list[str]:
+        return [] if self.topic_pattern else sorted({name.strip() for name in self.topics.split(",")} - {""})
+
+    def has_broker_among(self, servers: str) -> bool:
+        return not set(self.servers.split(",")).isdisjoint(servers.split(","))
+
+    def reads_some_of(self, other: Self) -> bool:
+        if not self.has_broker_among(other.servers) or (self.group and self.group == other.group):
+            return False
+        if pattern := self.topic_pattern:
+            return any(map(pattern.match, other.topic_names))
+        return not set(self.topic_names).isdisjoint(other.topic_names)
 
 
 class RedisConfig(SourceConfig):

@@ -23,6 +23,5 @@ def _comparison(config: SourceConfig, place: str) -> Callable[[Position, Positio
         return contents.read_further
     # A group has its commits to go on from.
     if isinstance(config, KafkaConfig) and not config.group and place.startswith("kafka://"):
-        shared = set(config.servers.split(",")) & set(place.split("/")[2].split(","))
-        return kafka.read_further if shared else None
+        return kafka.read_further if config.has_broker_among(place.split("/")[2]) else None
     return None

@@ -76,3 +76,36 @@ def test_a_post_counts_its_records_once_and_a_label_names_its_model(config):
 def test_what_would_count_records_twice_is_refused(driftwatch, config, second, cause):
     url = {"url": "kafka://127.0.0.1:1/topic"}
     assert cause in driftwatch(*config(a=url | {"model": "spam"}, b=url | second), "--dry-run").refusal
+
+
+OVERLAPS = [
+    ("logs/*.jsonl", "logs/eu.jsonl"),
+    ("logs/**/*.jsonl", "logs/eu/day-*.jsonl"),
+    ("s3://bucket/logs", "s3://bucket/logs/eu/*.parquet"),
+    ("kafka://127.0.0.1:1/eu,us", "kafka://127.0.0.1:2,127.0.0.1:1/us"),
+    ("kafka://127.0.0.1:1/^scores-.*", "kafka://127.0.0.1:1/scores-eu"),
+]
+
+
+@pytest.mark.parametrize(("wide", "narrow"), OVERLAPS)
+def test_a_source_that_takes_in_another_of_its_model_is_refused(driftwatch, config, wide, narrow):
+    sources = config(narrow={"url": narrow, "model": "spam"}, wide={"url": wide})
+    assert "would count twice" in driftwatch(*sources, "--dry-run").refusal
+
+
+def test_sources_may_overlap_where_no_record_counts_twice(config, tmp_path):
+    write(tmp_path / "eu.jsonl", scored(100, 1))
+    write(tmp_path / "us.jsonl", scored(200, 5))
+    sources = config(
+        everywhere={"url": "*.jsonl", "model": "spam"},
+        eu={"url": "eu.jsonl", "model": "abuse"},
+        us={"url": "us*.jsonl", "model": "abuse"},
+    )
+    with Daemon(*sources) as daemon:
+        for model in SHARES:
+            daemon.wait_for_metric("records_total", 300, model=model)
+
+
+@pytest.mark.parametrize(("topics", "cause"), [("^(", "topic pattern is not valid"), (",", "names no topic")])
+def test_a_kafka_url_must_name_topics(driftwatch, config, topics, cause):
+    assert cause in driftwatch(*config(a={"url": f"kafka://127.0.0.1:1/{topics}"}), "--dry-run").refusal

@@ -106,7 +106,7 @@ def test_partitions_are_unread_before_their_first_records_and_while_paused(broke
         broker.produce(topic, numbered(20, 30), partition=0)
         broker.grow(topic, 2)
         broker.produce(topic, numbered(10, 20), partition=1)
-        wait_for(lambda: reading.status == Status(None, 10, True, 2, first))
+        wait_for(lambda: reading.status == Status(lag=10, behind=True, unread=first))
         assert reading.values == numbered(0, 20)
         reading.source.pause(frozenset())
         wait_for(lambda: reading.status.lag == 0)

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AclOperation, AdminClient, OffsetSpec
 
-from driftwatch.errors import InputError
-
 Partition = tuple[str, int]
 _TIMEOUT = 3
 _MATCH_EVERY = 5.0  # seconds; a large cluster's whole list of topics is costly
@@ -31,16 +29,9 @@ class Topics(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, settings: dict[str, Any], topics: str) -> None:
-        """`topics` is a list with commas, or a pattern that starts with ^."""
-        self._settings = settings
-        try:
-            self._pattern = re.compile(topics) if topics.startswith("^") else None
-        except re.error as error:
-            raise InputError(f"the topic pattern is not valid: {error}") from None
-        self._names = [] if self._pattern else sorted({name.strip() for name in topics.split(",")} - {""})
-        if not (self._names or self._pattern):
-            raise InputError("the URL names no topic")
+    def __init__(self, settings: dict[str, Any], names: list[str], pattern: re.Pattern[str] | None) -> None:
+        """The topics are given by their names, or by a pattern."""
+        self._settings, self._names, self._pattern = settings, names, pattern
         self._matched_at = -inf
         self._client: AdminClient | None = None
 

@@ -31,7 +31,7 @@ class Reader(Source):
     def __init__(self, config: KafkaConfig, position: Position) -> None:
         self.identity = config.identity
         self.settings = client_settings(config)
-        self.cluster = Cluster(self.settings, config.topics)
+        self.cluster = Cluster(self.settings, config.topic_names, config.topic_pattern)
         self.registry = Registry(config) if config.schema_registry else None
         self.owned: dict[Partition, int] = {}  # with the next offset to read
         self.suspended = offsets_in(position)  # ours before a restart or an outage, and perhaps again
