@@ -49,14 +49,14 @@ def test_reading_the_topics_and_the_one_group_is_all_that_is_needed(broker, daem
 
 
 def test_a_source_is_up_only_while_all_that_it_names_can_be_read(broker, daemon_as):
-    fill(broker, "good", "hidden", "listed")
-    for operation, name in [("READ", "good"), ("READ", "typo"), ("DESCRIBE", "listed")]:
+    fill(broker, "good", "hidden", "listed", "grouped")
+    for operation, name in [("READ", "good"), ("READ", "typo"), ("READ", "grouped"), ("DESCRIBE", "listed")]:
         broker.allow("partial", operation, "TOPIC", name)
     sources = {
         "typo": {"url": "good,typo"},
         "hidden": {"url": "hidden"},
         "listed": {"url": "listed"},
-        "group": {"url": "good", "group": "closed"},
+        "group": {"url": "grouped", "group": "closed"},
     }
     causes = [
         "there is no topic typo yet",
