@@ -86,10 +86,11 @@ class Config(Section):
             first = first_of.setdefault(source.identity, name)
             if (earlier := merged.setdefault(first, source)) is source:
                 continue
-            if not (earlier.model and source.model) or set(earlier.model) & set(source.model):
+            if earlier.shares_a_model_with(source):
                 raise ValueError(f"{name} has the same url as {first}, so each must name another model")
             if source.model_copy(update={"model": earlier.model}) != earlier:
                 raise ValueError(f"{name} has the same url as {first}, so only their model may differ")
+            assert earlier.model and source.model  # one that names none carries every model
             merged[first] = earlier.model_copy(update={"model": earlier.model + source.model})
         return merged
 

@@ -13,7 +13,7 @@ from driftwatch.engine.checkpoint.codec import Part, Saved, unpack, unpack_all
 from driftwatch.engine.expected.expected import Acceptance, Expected, ExpectedState, Outlook, Usual
 from driftwatch.engine.expected.history import History, NewHours
 from driftwatch.engine.expected.timing import Timing, timing_of
-from driftwatch.engine.reference.expectation import Expectation
+from driftwatch.engine.reference.expectation import Expectation, moved_by
 from driftwatch.engine.settings import Settings
 
 
@@ -150,15 +150,13 @@ class Expectations:
         """By the segment's part of this very window, so the whole is right as a country's day begins."""
         own, timing = self._by_segment[segment], self._timing(times, time_range(times))
         now, before = own.at(own.level, timing), own.at(own.in_whole, timing)
-        shares = np.maximum(whole.shares + part * (now.shares - before.shares), whole.shares / 100)
+        shares = moved_by(whole.shares, part * (now.shares - before.shares))
         unmixed = whole.unmixed + part * (now.unmixed - before.unmixed)
         by_labels = whole.by_labels
         if now.by_labels is not None or before.by_labels is not None:
             move, variance = now.label_terms[0] - before.label_terms[0], now.label_terms[1]
             by_labels = whole.label_terms + np.array([part * move, part * part * variance])
-        return Expectation(
-            shares / shares.sum(), unmixed, whole.variance + part * part * now.variance, by_labels
-        )
+        return Expectation(shares, unmixed, whole.variance + part * part * now.variance, by_labels)
 
     def _first_state(self, segment: str) -> ExpectedState:
         if segment == WHOLE:

@@ -9,6 +9,12 @@ import numpy as np
 from driftwatch.arrays import Floats
 
 
+def moved_by(shares: Floats, step: Floats) -> Floats:
+    """Each class keeps a hundredth of its share, since none may be expected at 0."""
+    moved = np.maximum(shares + step, shares / 100)
+    return moved / moved.sum()
+
+
 @dataclass(frozen=True, eq=False)
 class Expectation:
     shares: Floats  # the true shares that are expected, as far as the scores show them
@@ -21,10 +27,7 @@ class Expectation:
     @property
     def corrected(self) -> Floats:
         """The true shares that are expected."""
-        if self.by_labels is None:
-            return self.shares
-        shares = np.maximum(self.shares + self.by_labels[0], self.shares / 100)
-        return shares / shares.sum()
+        return self.shares if self.by_labels is None else moved_by(self.shares, self.by_labels[0])
 
     @property
     def label_terms(self) -> Floats:
