@@ -18,9 +18,9 @@ _SCORE_KEYS = ("score", "prob", "probability", "confidence")
 
 def names_another_order(cell: Any, scores: Sequence[float], classes: ClassIndex) -> bool:
     """Whether a cell lists the classes, neither as its row's `scores` were read nor ranked by them."""
-    if (
-        not isinstance(cell, list) or len(cell) != len(classes) or cell in ([0, 1], [1, 0])
-    ):  # one-hot, perhaps
+    if not isinstance(cell, list) or len(cell) != len(classes):
+        return False
+    if cell in ([0, 1], [1, 0]):  # one-hot, perhaps
         return False
     order = [number for number in map(classes.find, cell) if number is not None]
     if order == sorted(order) or sorted(order) != list(range(len(classes))):

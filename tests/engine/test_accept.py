@@ -90,11 +90,8 @@ def test_a_new_reference_is_a_new_normal():
 
 
 def test_the_same_reference_split_into_segments_keeps_the_accepted_level():
-    monitor, rng, everywhere = (
-        new_monitor(own_baselines=False),
-        np.random.default_rng(1),
-        dict.fromkeys(USUAL, 0.1),
-    )
+    monitor, rng = new_monitor(own_baselines=False), np.random.default_rng(1)
+    everywhere = dict.fromkeys(USUAL, 0.1)
     feed(monitor, rng, everywhere, 3)
     monitor.accept()
     split = new_monitor()

@@ -29,12 +29,10 @@ class Shift(NamedTuple):
 
 
 class Mix(NamedTuple):
-    """The versions that scored some windows."""
+    """The versions that scored some windows, from the first."""
 
     noise: Floats  # the variance of one record's s within its class, at each window's expected shares
-    errors: (
-        Floats  # (versions, classes), from the first: the variance of how far its reference makes s read off
-    )
+    errors: Floats  # (versions, classes): the variance of how far each reference makes s read off
     parts: dict[str, Floats]  # of each window's records, for each version after the first
 
 
