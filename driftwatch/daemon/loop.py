@@ -19,6 +19,7 @@ from driftwatch.daemon.checkpoints import Checkpoints
 from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
 from driftwatch.daemon.intake import Intake
+from driftwatch.daemon.overlaps import keep_apart
 from driftwatch.daemon.pacing import pace, unread_partitions
 from driftwatch.daemon.plan import MakeSource, Plan, prepare
 from driftwatch.errors import InputError
@@ -304,6 +305,7 @@ class Daemon:
         former = self.checkpoints.former_positions(config.sources.values()) if new else {}
         for name in new:
             self.feeds[name] = self._new_feed(name, config.sources[name], former)
+        keep_apart(self.feeds.values(), plan.models)
         self.intake = Intake(config, self.fleet, self.store, self._unread)
         self.intake.recover()  # after the feeds are there, whose unread records hold windows open
         self._save()

@@ -1,10 +1,13 @@
 """One source feeding several models, as multi-label scores need."""
 
+import time
+
 import pytest
 import yaml
 
 from tests.support.daemon import Daemon
 from tests.support.model import append, draw, jsonl, write
+from tests.support.servers import wait_for
 
 SHARES = {"spam": 0.3, "abuse": 0.1}
 
@@ -109,3 +112,50 @@ def test_sources_may_overlap_where_no_record_counts_twice(config, tmp_path):
 @pytest.mark.parametrize(("topics", "cause"), [("^(", "topic pattern is not valid"), (",", "names no topic")])
 def test_a_kafka_url_must_name_topics(driftwatch, config, topics, cause):
     assert cause in driftwatch(*config(a={"url": f"kafka://127.0.0.1:1/{topics}"}), "--dry-run").refusal
+
+
+def count_settles_at(daemon, records):
+    """Every source has looked at its files since the last of them was read."""
+    wait_for(lambda: daemon.metrics()("records_total", model="spam") >= records)
+    daemon.wait_for_metric("source_lag_records", 0)
+    time.sleep(0.5)
+    assert daemon.metrics()("records_total", model="spam") == records
+
+
+def test_a_file_that_two_sources_reach_counts_once(config, tmp_path):
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    write(logs / "a.csv", scored(100, 1))
+    (logs / "a-link").symlink_to(write(logs / "b.csv", scored(200, 3)))
+    (logs / "a-hard-link").hardlink_to(write(logs / "c.csv", scored(400, 5)))
+    sources = {
+        name: {"url": url, "model": list(SHARES)}
+        for name, url in [("by_name", "logs/a*"), ("by_kind", "logs/*.csv")]
+    }
+    with Daemon(*config(**sources)) as daemon:
+        count_settles_at(daemon, 700)
+        later = write(logs / "another.jsonl", scored(50, 7))
+        count_settles_at(daemon, 750)
+        later = later.rename(logs / "renamed.csv")
+        write(logs / "again.csv", scored(10, 9))
+        count_settles_at(daemon, 760)
+        assert daemon.metrics()("source_up") == 2
+        config(by_kind=sources["by_kind"])
+        daemon.reload()
+        daemon.wait_for_metric("source_up", 1)
+        append(later, scored(20, 11)[:1])
+        count_settles_at(daemon, 761)
+        assert daemon.metrics()("source_lost_records_total") == 0
+
+
+def test_a_source_is_down_if_it_must_leave_a_file_to_one_that_feeds_fewer_models(config, tmp_path):
+    log = write(tmp_path / "eu.jsonl", scored(100, 1))
+    with Daemon(
+        *config(eu={"url": "eu.jsonl", "model": "spam"}, both={"url": "all/*", "model": list(SHARES)})
+    ) as daemon:
+        daemon.wait_for_metric("records_total", 100, model="spam")
+        (tmp_path / "all").mkdir()
+        (tmp_path / "all" / "link").symlink_to(log)
+        wait_for(lambda: "all/link is read by the source eu" in daemon.get("/api/status")[1])
+        assert daemon.metrics()("source_up", source="both") == 0
+        assert daemon.metrics()("records_total") == 100

@@ -85,6 +85,13 @@ class Contents:
     def change(self, partition: int, **fields: object) -> None:
         self.put(partition, replace(self.cursors[partition], **fields))
 
+    def inherit(self, partition: int, cursor: Cursor) -> None:
+        """A content that another source has read further becomes one without a file."""
+        if cursor.offset > (self.cursors[partition].offset if partition in self.cursors else 0):
+            gone = replace(cursor, identity="", sought_as="", gone_at=cursor.gone_at or time.time())
+            # Its rest is no loss, and is read if a file with it is named.
+            self.put(partition, gone if gone.is_read else replace(gone, is_read=True, mtime_ns=0))
+
     def forget(self, partition: int) -> None:
         cursor = self.cursors.pop(partition)
         self._moved[f"{_KEY}{partition}"] = None
@@ -165,15 +172,11 @@ class Contents:
 
 def read_further(former: Position, own: Position) -> Position:
     """The contents that another source has read further, as ones without a file."""
-    contents, moved = Contents(own), {}
+    contents = Contents(own)
+    contents.take_moves()
     for partition, cursor in Contents(former).cursors.items():
-        if cursor.offset > (contents.cursors[partition].offset if partition in contents.cursors else 0):
-            gone = replace(cursor, identity="", sought_as="", gone_at=cursor.gone_at or time.time())
-            # Its rest is no loss, and is read if a file with it is named.
-            moved[f"{_KEY}{partition}"] = astuple(
-                gone if gone.is_read else replace(gone, is_read=True, mtime_ns=0)
-            )
-    return moved
+        contents.inherit(partition, cursor)
+    return contents.take_moves()
 
 
 def _version(cursor: Cursor) -> Version:

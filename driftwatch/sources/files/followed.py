@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
 from driftwatch.sources.files.losses import Losses
+from driftwatch.sources.files.rivals import CLAIMING, Rivals
 from driftwatch.sources.files.storage import SETTLED_SECONDS, Entry, Listing, Storage
 from driftwatch.sources.files.tail import Tail
 from driftwatch.sources.source import partition_number
@@ -29,6 +30,7 @@ class FollowedFiles:
         self.unnamed: set[Tail] = set()
         self._with_news = set(self.tails.values())
         self.losses = Losses(storage, contents)
+        self.rivals = Rivals(contents)
         self._held_open: dict[Tail, None] = {}
         self._listed_at = 0.0
         # By partition: the cursor as it left, and when it was first sought.
@@ -55,6 +57,15 @@ class FollowedFiles:
                 if not tail.cursor.is_read:  # it may have moved on since it was found
                     self._seek(tail.partition, tail.cursor)
                 self.release(tail)
+        self.rivals.keep_only(named)
+
+    def leave_to_rivals(self) -> None:
+        """Two saved positions have the same file if their sources fed different models then."""
+        with CLAIMING:
+            for identity, tail in list(self.tails.items()):
+                if self.rivals.has(identity):
+                    self.contents.change(tail.partition, is_read=True, mtime_ns=0)  # its rest is no loss
+                    self.release(tail)
 
     def waiting(self) -> list[Tail]:
         """Those that have something unread, from the oldest."""
@@ -181,23 +192,29 @@ class FollowedFiles:
         )
         return False
 
-    def _follow(self, identity: str, entry: Entry, origin: bytes) -> Tail:
+    def _follow(self, identity: str, entry: Entry, origin: bytes) -> Tail | None:
+        """None if another source has the file."""
+        if self.rivals.has(identity):
+            return None
         partition = partition_number(f"{identity} {self._listed_at} {len(self.contents.cursors)}")
         path = os.fsencode(self.storage.real_path(entry.path))
         cursor = Cursor(origin, path, self._listed_at, self._listed_at, identity=identity)
-        self.contents.put(
-            partition, replace(cursor, size=entry.size, mtime_ns=entry.mtime_ns, is_read=not entry.size)
-        )
-        tail = self.tails[identity] = Tail(self.storage, self.contents, partition, entry)
+        cursor = replace(cursor, size=entry.size, mtime_ns=entry.mtime_ns, is_read=not entry.size)
+        with CLAIMING:
+            if self.rivals.has(identity):
+                return None
+            self.contents.put(partition, cursor)
+            tail = self.tails[identity] = Tail(self.storage, self.contents, partition, entry)
+        self.rivals.hand_over(cursor)
         self._with_news.add(tail)
         return tail
 
     def _follow_rotated(self, left: Cursor, identity: str, entry: Entry) -> None:
         if identity in self.tails and not self._note(self.tails[identity], entry):
             return
-        tail = self._follow(identity, entry, left.origin)
-        tail.unnamed_since = time.monotonic()
-        self.unnamed.add(tail)
+        if tail := self._follow(identity, entry, left.origin):
+            tail.unnamed_since = time.monotonic()
+            self.unnamed.add(tail)
 
     def _close(self, tail: Tail) -> None:
         self._held_open.pop(tail, None)

@@ -48,6 +48,7 @@ class FileSource(Source):
 
     def read(self, emit: Emit, stop: Event) -> None:
         self._status = None
+        self.files.leave_to_rivals()
         try:
             while not stop.is_set():
                 self._round(emit, stop)
@@ -63,7 +64,7 @@ class FileSource(Source):
             tail.give_up_if_abandoned()
         if not named and not errors:
             errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
-        status = _status(errors, waiting)
+        status = _status(errors + self.files.rivals.errors(named), waiting)
         listing_seconds, listing_cpu = time.monotonic() - started, time.thread_time() - spent
         if self._has_read or status != self._status:
             emit(status)
