@@ -14,6 +14,8 @@ def with_labels(measured: Measured, memory: Memory) -> Measured:
     if added is None or not observations or memory.latest is None:
         return measured
     alerts = [each["windows"] for each in memory.latest.report["evidence"].values() if "labels" in each]
+    if memory.labels.has_lapsed_alert:
+        alerts = [memory.labels.alerts.windows]
     observations = observations[-max(alerts, default=0) :]
     worth = np.array([each.worth for each in observations])
     if alerts:  # the correction lags a shift that only labels show

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import NO_TEXT, WHOLE, Batch
+from driftwatch.engine.batch import NO_ID, NO_TEXT, WHOLE, Batch
 from driftwatch.engine.labels.delayed import DelayedLabels, reveal
 from driftwatch.engine.labels.join import Arrivals, LabelJoin
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.picking import Picks, WantedLabels, pick
-from driftwatch.engine.labels.problems import NO_IDS, UNMATCHED, label_problem
+from driftwatch.engine.labels.problems import NO_IDS, OVERDUE, UNMATCHED, label_problem
 from driftwatch.engine.labels.reading import SHARES, ScoredWindow
 from driftwatch.engine.labels.sketch import doubt_levels, sketch_totals
 from driftwatch.engine.labels.vetting import is_complete
@@ -34,6 +34,8 @@ class LateLabels:
     def problem(self) -> LabelProblem | None:
         """Why the model's labels are doing no good."""
         whole = self._streams.whole.state
+        if self._streams.has_lapsed_alert:
+            return label_problem(OVERDUE)
         if self._audit and whole.memory.labels.lacks_ids:
             return label_problem(NO_IDS)
         # A Kafka worker also reads the labels of the other workers' records, any number in a row.
@@ -74,6 +76,7 @@ class LateLabels:
         self, stream: Stream, scored: ScoredWindow, methods: Sequence[Floats], records: Batch
     ) -> list[Revision]:
         of_segment, memory = stream.segment != WHOLE, stream.state.memory.labels
+        memory.lacks_ids = False
         picks = _pick_by_id(self._audit, scored, records, memory) if self._audit and not of_segment else None
         if records.ids is None or (so_far := self.join.records_so_far(of_segment)) is None:
             return []
@@ -114,8 +117,10 @@ class LateLabels:
 def _pick_by_id(count: int, scored: ScoredWindow, records: Batch, memory: LabelMemory) -> Picks | None:
     texts = records.id_texts
     named = np.arange(0) if texts is None else np.flatnonzero(texts != NO_TEXT)
-    memory.lacks_ids = not len(named)
-    if texts is None or memory.lacks_ids:
+    # Records that came before the audit was turned on have their ids as hashes alone.
+    came_before = texts is None and records.ids is not None and bool((records.ids != NO_ID).any())
+    memory.lacks_ids = not (len(named) or came_before)
+    if texts is None or not len(named):
         return None
     picks = pick(count, scored, None if len(named) == len(texts) else named)
     picks.id_texts = texts[picks.rows]

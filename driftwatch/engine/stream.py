@@ -130,7 +130,7 @@ class Stream:
                 figures.correct(at, headline)
                 correction = shares - scored.estimate.shares
                 evidence = self._with_label_evidence(
-                    evidence, shares, outlook.expected, verdicts.tolerance[at]
+                    evidence, scored, shares, outlook.expected, verdicts.tolerance[at]
                 )
             started, ended = outlook.span or (None, None)
             extent = state.windows, run.estimates.records.item(at), started, now
@@ -313,10 +313,15 @@ class Stream:
         return self.score(scored.window, np.array(methods), counts)
 
     def _with_label_evidence(
-        self, by_scores: dict[str, ClassEvidence], shares: Floats, expected: Expectation, tolerance: Floats
+        self,
+        by_scores: dict[str, ClassEvidence],
+        scored: ScoredWindow,
+        shares: Floats,
+        expected: Expectation,
+        tolerance: Floats,
     ) -> dict[str, ClassEvidence]:
         watch, classes = self.fitted.watch(tolerance, expected), self.model.classes
-        if not (found := self.state.memory.labels.shifts(shares, expected.corrected, watch)):
+        if not (found := self.state.memory.labels.shifts(scored, shares, expected.corrected, watch)):
             return by_scores
         either = {classes[k]: each for k, each in found.items()} | by_scores
         return {name: either[name] for name in classes if name in either}

@@ -43,6 +43,10 @@ class Streams:
     def whole(self) -> Stream:
         return self._by_segment[WHOLE]
 
+    @property
+    def has_lapsed_alert(self) -> bool:
+        return any(stream.state.memory.labels.has_lapsed_alert for stream in self._by_segment.values())
+
     def find(self, segment: str) -> Stream | None:
         """To look at."""
         return self._by_segment.get(segment)

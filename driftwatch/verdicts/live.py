@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from driftwatch.engine.labels.problems import OVERDUE
 from driftwatch.engine.report import MisfitCause, Report
 from driftwatch.verdicts import caveats
 from driftwatch.verdicts.extent import Extent, seconds
@@ -15,7 +16,6 @@ from driftwatch.verdicts.wording import count, duration, listing, moment, named
 _POOLED_WINDOWS = 64  # the most that the shift rule looks back over
 _RUNBOOK = {
     State.SHIFTED: "share-shifted",
-    State.UNKNOWN: "version-unknown",  # unless an obstacle says otherwise
     State.STALE: "estimate-stale",
     State.UNRELIABLE: "estimate-unreliable",
     State.TOO_WILD: "too-wild",
@@ -72,8 +72,16 @@ def live_verdict(now: Situation, history: History | None = None) -> Verdict:
         brief = f"{named(name)} {level(report, name)}"
     recalled = _recall(history, is_shifted=bool(report and report["shifted"])) if history else []
     notes = [*sentences[1:], *notes]
-    runbook = now.blocked[0].runbook if now.blocked else _RUNBOOK.get(states[0], "")
+    runbook = _runbook(now, states[0])
     return Verdict(now.model, now.segment, states, sentences[0], brief, notes, warnings, recalled, runbook)
+
+
+def _runbook(now: Situation, state: State) -> str:
+    if now.blocked:
+        return now.blocked[0].runbook
+    if state == State.UNKNOWN:
+        return "version-unknown" if now.report and now.report.get("blind") else "labels-unusable"
+    return _RUNBOOK.get(state, "")
 
 
 def gone_verdict(model: str, segment: str, why: str, history: History | None) -> Verdict:
@@ -112,6 +120,8 @@ def _finding(
         return [State.SHIFTED, *[State.UNRELIABLE] * report["misfit"]], f"{finding}{_since(history, name)}."
     if cause:
         return [State.UNRELIABLE, *[State.SHIFTED] * bool(report["shifted"])], _unreliable(cause)
+    if (problem := report.get("label_problem")) and problem["reason"] == OVERDUE:
+        return [State.UNKNOWN], "Labels showed a shift, and too few have come since to say whether it lasts."
     if not report["judged"]:
         records = count(report["records"], "record")
         return [State.TOO_FEW], f"The last window, of {records}, is too small to judge."

@@ -63,6 +63,12 @@ def test_picks_survive_a_crash_and_their_labels_raise_an_alert_that_says_so(refe
         assert on_the_page(daemon)["picks"] == 30
         assert "labels" in json.loads(daemon.get("/api/status")[1])["streams"][0]["brief"]
 
+        daemon.post("/v1/predictions", traffic(4000, 1200)[0], TOKEN)  # and no more labels
+        daemon.wait_for_metric("labels_problem", 1, reason="overdue")
+        assert daemon.metrics()("shift_detected") == 0
+        verdict = json.loads(daemon.get("/api/status")[1])["streams"][0]
+        assert (verdict["states"], verdict["brief"][:21]) == (["Unknown"], "Labels showed a shift")
+
 
 def test_the_csv_is_safe_in_a_spreadsheet_and_posts_back_as_one_saves_it(reference):
     with audited(reference, "--audit", 10, "--window", 10) as daemon:

@@ -228,6 +228,15 @@ def test_a_version_with_no_reference_is_a_ticket_until_it_is_rolled_back(check):
     )
 
 
+def test_overdue_labels_open_a_ticket_that_names_their_shift(check):
+    problem = {"job": "driftwatch", "instance": "a", "model": "m", "reason": "overdue"}
+    text = "m: labels showed a shift and then stopped, so it may go on unseen."
+    check(
+        [*worker(), series("labels_problem", problem, 1)],
+        says(text, "DriftwatchLabelsUnusable", 60, reason="overdue"),
+    )
+
+
 def test_other_tickets(check):
     model = {"job": "driftwatch", "instance": "a", "model": "m"}
     check(

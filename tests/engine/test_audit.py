@@ -65,6 +65,14 @@ def test_an_audit_without_ids_says_so():
     assert report["label_problem"]["reason"] == "no_ids"
 
 
+def test_records_that_came_before_the_audit_was_turned_on_do_not_lack_ids():
+    before, (scores, _) = Monitor(*REFERENCE), draw(USUAL, 1000)
+    before.update(scores[:500], ids=np.arange(500))
+    monitor = Monitor(*REFERENCE, audit=30)
+    monitor.restore(before.save())
+    assert [report["label_problem"] for report in monitor.flush()] == [None]
+
+
 def test_labels_revise_their_window_once():
     monitor, (scores, labels) = Monitor(*REFERENCE, audit=30), draw(STORM, 1000, 1)
     (report,) = monitor.update(scores, ids=np.arange(1000))

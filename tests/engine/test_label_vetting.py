@@ -240,3 +240,50 @@ def test_accepting_a_level_that_labels_found_ends_their_alert():
     reports = [each for scores, _ in traffic[20:] for each in monitor.update(scores)]
     assert reports[0]["expected"]["2"] == pytest.approx(0.3, abs=0.04)
     assert not any(report["shifted"] for report in reports)
+
+
+def problems(reports):
+    return [report["label_problem"] and report["label_problem"]["reason"] for report in reports]
+
+
+def test_an_alert_on_labels_gives_way_to_a_problem_when_they_stop_and_new_ones_decide_it():
+    def team(ids, truth, picked):
+        return [] if 10_000 <= ids[0] < 40_000 else [(picked, 0, {})]
+
+    for last, ending in (0.3, (True, None)), (0, (False, None)):
+        traffic = changed(windows(USUAL, 40), 0.3) + changed(windows(USUAL, 10, seed=100), last)
+        reports = run(Monitor(*REFERENCE, audit=30), traffic, team)
+        outcomes = list(zip(by_labels(reports, 2), problems(reports), strict=True))
+        assert outcomes[9:41] == [(True, None)] * 17 + [(False, "overdue")] * 15
+        assert [each for each, _ in groupby(outcomes[40:])] == [(False, "overdue"), ending]
+
+
+def test_labels_that_are_as_late_as_usual_keep_their_alert():
+    def team(ids, truth, picked):
+        window = ids[0] // 1000
+        return [(picked, 30 - window % 25, {})] if window < 75 else []  # in batches, the last after window 80
+
+    reports = run(Monitor(*REFERENCE, audit=30), changed(windows(USUAL, 142), 0.3), team)
+    assert by_labels(reports, 2) == [False] * 31 + [True] * 108 + [False] * 3
+    assert problems(reports) == [None] * 139 + ["overdue"] * 3
+
+
+def test_a_correction_that_fades_between_labels_ends_neither_their_alert_nor_its_lapse():
+    def team(ids, truth, picked):
+        return [(picked, 150 - ids[0] // 200, {})] if ids[0] < 30_000 else []
+
+    traffic = changed(windows(USUAL, 480, size=200), 0.2)
+    reports = run(Monitor(*REFERENCE, window=200, audit=30), traffic, team)
+    outcomes = zip(by_labels(reports, 2), problems(reports), strict=True)
+    assert [each for each, _ in groupby(outcomes)] == [(False, None), (True, None), (False, "overdue")]
+
+
+def test_accepting_ends_the_problem_of_overdue_labels_which_outlives_a_restart():
+    monitor, traffic = Monitor(*REFERENCE), changed(windows(USUAL, 30))
+    run(monitor, traffic[:28], lambda ids, *_: [(ids, 0, {})] * bool(ids[0] < 8000))
+    monitor.restore(monitor.save())
+    assert problems(monitor.update(traffic[28][0])) == ["overdue"]
+    monitor.accept()
+    (report,) = monitor.update(traffic[29][0])
+    assert report["expected"]["2"] == pytest.approx(0.3, abs=0.04)
+    assert (report["shifted"], report["label_problem"]) == ([], None)

@@ -223,7 +223,9 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.model }}: its labels cannot be used as they come ({{ $labels.reason }})."
+          summary: >-
+            {{ $labels.model }}: {{ if eq $labels.reason "overdue" }}labels showed a shift and then stopped, so it may
+            go on unseen{{ else }}its labels cannot be used as they come ({{ $labels.reason }}){{ end }}.
           description: The estimate rests on the scores alone, or on too few labels. The page says more.
           page_url: *page
           runbook_url: '{{ range printf "driftwatch:runbook:info{job=%q}" $labels.job | query }}{{ .Labels.url }}{{ end }}#labels-unusable'

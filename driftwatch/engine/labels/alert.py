@@ -4,6 +4,9 @@ Over the latest 1 to 16 labelled windows, let D be the labels' own mean share le
 the same less the estimate without labels. Neither goes through the correction, so their sampling error is
 known. A class alerts when D is beyond the tolerance and beyond chance, R says that the scores missed it, and
 neither the latest labels nor the corrected estimate say that it is over.
+
+While labels are overdue, the alert *lapses*: it is neither raised nor over. Newer labels must then show the
+shift by themselves to raise it again.
 """
 
 from collections.abc import Sequence
@@ -43,9 +46,14 @@ class LabelAlerts(Struct):
     directions: dict[int, int] = {}  # of each class that alerts
     cleared: dict[int, int] = {}  # by class, the newest window whose labels have had their say
     first_window: int = 0  # those before it were expected to have other shares
+    lapsed: dict[int, int] = {}  # by class, the newest labelled window when its alert lapsed
+    windows: int = 0  # the most labelled ones that an alert rests on
 
     def start_afresh(self, window: int) -> None:
-        self.directions, self.cleared, self.first_window = {}, {}, window
+        self.directions, self.cleared, self.lapsed, self.first_window = {}, {}, {}, window
+
+    def lapse(self, newest: int) -> None:
+        self.lapsed = dict.fromkeys(self.directions, newest)
 
     def update(
         self, recent: Sequence[Observation], shares: Floats, expected: Floats, watch: Watch
@@ -69,7 +77,17 @@ class LabelAlerts(Struct):
         for k in before.keys() - found.keys():
             # The latest few windows may already be of the next shift.
             self.cleared[k] = recent[max(-len(recent), -_PROMPT)].reading.window - 1 if recent else -1
-        return found
+        self.windows = max((each["windows"] for each in found.values()), default=0)
+        self.lapsed = {
+            k: at
+            for k, at in self.lapsed.items()
+            if k in found and not self._is_shown_again(recent, k, watch)
+        }
+        return {k: evidence for k, evidence in found.items() if k not in self.lapsed}
+
+    def _is_shown_again(self, recent: Sequence[Observation], k: int, watch: Watch) -> bool:
+        newer = [each for each in reversed(recent) if each.reading.window > self.lapsed[k]]
+        return _evidence(newer, k, self.directions[k], watch, is_on=True) is not None
 
 
 def _evidence(

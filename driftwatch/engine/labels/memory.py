@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.batch import NO_LABEL
@@ -18,6 +19,7 @@ from driftwatch.engine.labels.picking import WantedLabels
 from driftwatch.engine.labels.problems import DETAILS, SAMPLE_SKEWED
 from driftwatch.engine.labels.reading import HITS, SHARES, Headline, ScoredWindow
 from driftwatch.engine.labels.vetting import NEIGHBOURS, is_complete, vet
+from driftwatch.engine.labels.waiting import Waits
 from driftwatch.engine.labels.window import Answers, LabelledWindow, Labels
 from driftwatch.engine.report import Audited, ClassEvidence, CorrectedBy, Shares, by_class
 
@@ -41,6 +43,13 @@ class LabelMemory(Struct):
     set_aside_at: dict[str, int] = {}
     used_at: dict[str, int] = {}
     lacks_ids: bool = False  # the latest window, so that nothing could be picked
+    waits: Waits = field(default_factory=Waits)
+
+    @property
+    def has_lapsed_alert(self) -> bool:
+        """Not once any class's is raised again, since the others may only have given way to it."""
+        alerts = self.alerts
+        return bool(alerts.lapsed and self.lessons.recent) and len(alerts.lapsed) == len(alerts.directions)
 
     def correct(self, scored: ScoredWindow) -> tuple[Headline, CorrectedBy | None]:
         """The current window, in the light of earlier windows' labels."""
@@ -52,9 +61,20 @@ class LabelMemory(Struct):
         corrected = Headline(shares, lower, upper, np.minimum(figures[HITS], shares))
         return corrected, {"windows": correction.windows, "labels": correction.labels}
 
-    def shifts(self, shares: Floats, expected: Floats, watch: Watch) -> dict[int, ClassEvidence]:
+    def shifts(
+        self, scored: ScoredWindow, shares: Floats, expected: Floats, watch: Watch
+    ) -> dict[int, ClassEvidence]:
         """By class, the alerts that rest on labels. `shares` are the corrected ones."""
-        return self.alerts.update(self.lessons.recent, shares, expected, watch)
+        recent = self.lessons.recent
+        if recent and self.waits.is_overdue(newest := recent[-1].reading.window, scored.window):
+            self.alerts.lapse(newest)
+            return {}
+        if self.alerts.directions and (correction := self.lessons.correction):
+            # The correction fades as labels age, which is no sign that a shift is over.
+            unfaded = correction.correct(replace(scored.reading, window=correction.newest)).figures[SHARES]
+            shares, alerting = shares.copy(), list(self.alerts.directions)
+            shares[alerting] = unfaded[alerting]
+        return self.alerts.update(recent, shares, expected, watch)
 
     def unlearn(self, window: int) -> None:
         """From this window on another version does the scoring, and its errors are its own."""
@@ -99,6 +119,9 @@ class LabelMemory(Struct):
                 (self.used_at if used else self.set_aside_at)[reason] = now
             if is_used.get(SAMPLE_SKEWED) is False:
                 yield from self._withdraw_skewed(number)
+            if observation:  # it was awaited since its window closed, or since the newest labels' did
+                recent = self.lessons.recent
+                self.waits.add(now - min(number, recent[-1].reading.window if recent else number), now)
             yield self._learn(window, observation, classes) if observation else self._withdraw(window)
             if observation and not window.unlabelled:
                 del self.awaiting[number]

@@ -3,8 +3,10 @@
 from driftwatch.engine.report import LabelProblem
 
 NOT_RANDOM, PICKS_UNANSWERED, SAMPLE_SKEWED = "not_random", "picks_unanswered", "sample_skewed"
-UNMATCHED, NO_IDS = "unmatched", "no_ids"
+UNMATCHED, NO_IDS, OVERDUE = "unmatched", "no_ids", "overdue"
 DETAILS = {
+    OVERDUE: "Labels showed a shift that the scores do not, and too few have come since to say whether it "
+    "lasts. Its alert is off until new labels decide it. Send some, or accept the level.",
     UNMATCHED: "The latest labels match no record so far. Check that their ids are the records' own, "
     "and that they come within label_retention records.",
     NO_IDS: "Nothing can be picked for the audit, because the records have no ids. "
