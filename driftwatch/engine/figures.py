@@ -1,6 +1,6 @@
-"""The figures in the reports of a run of windows. They are named by class for the whole run at once."""
+"""The figures in the reports of a run of windows."""
 
-from collections.abc import Sequence
+from operator import truediv
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from driftwatch.engine.estimate.drift import Estimates
 from driftwatch.engine.estimate.window_estimate import WindowEstimates
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.labels.reading import Headline
-from driftwatch.engine.report import Shares, each_by_class
+from driftwatch.engine.labels.scoring import REPORTED
+from driftwatch.engine.report import Shares, each_by_class, named
 
 
 class Estimated(NamedTuple):
@@ -27,6 +28,8 @@ class Estimated(NamedTuple):
 
 
 class Figures:
+    """Each list has an entry for each window."""
+
     def __init__(
         self,
         fitted: FittedReference,
@@ -35,37 +38,39 @@ class Figures:
         expected: Floats,
         tolerance: Floats,
     ) -> None:
-        self._fitted, self._windows = fitted, windows
+        self._classes, self._assumed, self._records = (
+            fitted.classes,
+            fitted.assumed_shares.tolist(),
+            windows.records,
+        )
         hits = windows.claimed_hits + np.matvec(fitted.unclaimed_hits, estimates.shares)
-        self._headlines = Headline(estimates.shares, estimates.lower, estimates.upper, hits)
-        self.estimated = self._estimated(self._headlines, windows)
+        columns = estimates.shares, estimates.lower, estimates.upper, hits
+        self.headlines = list(map(Headline, *[each.tolist() for each in columns]))
         self.quantified, self.mean_score, self.predicted, self.expected, self.tolerance = [
             each_by_class(fitted.classes, each)
             for each in (windows.quantified, windows.mean_score, windows.predicted, expected, tolerance)
         ]
+        baseline = fitted.baseline[None].repeat(len(hits), axis=0)
+        own = windows.mean_posterior, windows.quantified, windows.predicted
+        # By each of scoring.METHODS: (windows, methods, classes).
+        self.methods = np.array([baseline, *own, estimates.shares, windows.mean_score]).swapaxes(0, 1)
 
-    def headline(self, at: int) -> Headline:
-        """By the scores alone."""
-        shares, lower, upper, hits = self._headlines
-        return Headline(shares[at], lower[at], upper[at], hits[at])
+    def correct(self, at: int, headline: Headline) -> Floats:
+        """Returns what that adds to the shares."""
+        added = np.subtract(headline.shares, self.methods[at, REPORTED])
+        self.headlines[at], self.methods[at, REPORTED] = headline, headline.shares
+        return added
 
-    def correct(self, at: int, headline: Headline) -> None:
-        corrected = Headline(*np.array(headline)[:, None])
-        [self.estimated[at]] = self._estimated(corrected, self._windows[at : at + 1])
-
-    def by_method(self, at: int, reported: Floats) -> Sequence[Floats]:
-        """The shares by each of scoring.METHODS."""
-        windows = self._windows
-        own = windows.mean_posterior[at], windows.quantified[at], windows.predicted[at]
-        return self._fitted.baseline, *own, reported, windows.mean_score[at]
-
-    def _estimated(self, headlines: Headline, windows: WindowEstimates) -> list[Estimated]:
-        shares, lower, upper, hits = headlines
-        accuracy, rates = implied_accuracy(hits, windows.predicted, shares, windows.records)
-        if np.count_nonzero(is_unknown := np.isnan(rates)):
-            rates = rates.astype(object)
-            rates[is_unknown] = None
-        lower, upper = np.minimum(np.maximum(lower, 0), shares), np.maximum(np.minimum(upper, 1), shares)
-        by_class = shares, lower, upper, shares / self._fitted.assumed_shares, rates[0], rates[1]
-        named = [each_by_class(self._fitted.classes, each) for each in by_class]
-        return list(map(Estimated._make, zip(*named, accuracy.tolist(), strict=True)))
+    def estimated(self, at: int) -> Estimated:
+        (shares, lower, upper, hits), classes = self.headlines[at], self._classes
+        predicted, records = self.predicted[at].values(), self._records.item(at)
+        accuracy, precision, recall = implied_accuracy(hits, predicted, shares, records)
+        return Estimated(
+            named(classes, shares),
+            named(classes, lower),
+            named(classes, upper),
+            named(classes, map(truediv, shares, self._assumed)),
+            named(classes, precision),
+            named(classes, recall),
+            accuracy,
+        )

@@ -13,10 +13,11 @@ from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import unclaimed_hits
 from driftwatch.engine.estimate.departure import DriftMemory
 from driftwatch.engine.estimate.drift import DriftFilter, Estimates, under_label_shift
+from driftwatch.engine.estimate.records import ScoredRecords
 from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer
 from driftwatch.engine.estimate.weights import assumed_shares
-from driftwatch.engine.estimate.window_estimate import Estimator, ScoredRecords, WindowEstimates
+from driftwatch.engine.estimate.window_estimate import Estimator, WindowEstimates
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.from_reference import cycle_of
 from driftwatch.engine.labels.alert import Watch

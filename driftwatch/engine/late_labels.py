@@ -1,7 +1,7 @@
 """Bringing labels to a model's streams: picks go out as windows close, and labels come back by id."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class LateLabels:
         if self._delayed:
             revisions = self._play_back(self._delayed, stream, judged, records.labels)
         elif judged.scored and (records.ids is not None or self._audit):
-            revisions = self._await_by_id(stream, judged.scored, judged.methods, records)
+            revisions = self._await_by_id(stream, judged.scored, records)
         if stream.segment == WHOLE:
             self.join.after_window()
             judged.report["label_problem"] = self.problem
@@ -72,15 +72,13 @@ class LateLabels:
         assert labels.ids is not None and labels.labels is not None
         return list(self._deliver(self.join.add_labels(labels.ids, labels.labels, chances, open_ids)))
 
-    def _await_by_id(
-        self, stream: Stream, scored: ScoredWindow, methods: Sequence[Floats], records: Batch
-    ) -> list[Revision]:
+    def _await_by_id(self, stream: Stream, scored: ScoredWindow, records: Batch) -> list[Revision]:
         of_segment, memory = stream.segment != WHOLE, stream.state.memory.labels
         memory.lacks_ids = False
         picks = _pick_by_id(self._audit, scored, records, memory) if self._audit and not of_segment else None
         if records.ids is None or (so_far := self.join.records_so_far(of_segment)) is None:
             return []
-        window, doubts = LabelledWindow.of(scored, methods), doubt_levels(scored.confidence)
+        window, doubts = LabelledWindow.of(scored), doubt_levels(scored.confidence)
         window.picks, window.sketch = picks, sketch_totals(scored.top, doubts, len(scored.baseline))
         window.expires = so_far + len(records) + self.join.retention
         memory.await_labels(window, so_far)
@@ -95,7 +93,7 @@ class LateLabels:
     ) -> list[Revision]:
         window = None
         if judged.scored and labels is not None and not (self._audit and stream.segment != WHOLE):
-            window = LabelledWindow.of(judged.scored, judged.methods)
+            window = LabelledWindow.of(judged.scored)
             window.picks = pick(self._audit, judged.scored) if self._audit else None
             window = reveal(window, labels, judged.scored.top)
         if (due := delayed.after_window(stream.segment, window)) is None:

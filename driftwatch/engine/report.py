@@ -1,5 +1,6 @@
 """What is said about one closed window."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from typing import Literal, NotRequired, TypedDict
@@ -98,8 +99,12 @@ class Report(TypedDict):
     blind: bool
 
 
+def named[T](classes: list[str], values: Iterable[T]) -> dict[str, T]:
+    return dict(zip(classes, values))
+
+
 def by_class(classes: list[str], values: Floats) -> Shares:
-    return dict(zip(classes, values.tolist(), strict=True))
+    return named(classes, values.tolist())
 
 
 def each_by_class(classes: list[str], rows: Floats) -> list[Shares]:

@@ -20,6 +20,7 @@ from driftwatch.engine.expected.recent import Measured
 from driftwatch.engine.figures import Figures
 from driftwatch.engine.labelled_level import with_labels
 from driftwatch.engine.labels.reading import ScoredWindow
+from driftwatch.engine.labels.scoring import REPORTED
 from driftwatch.engine.labels.vetting import are_complete
 from driftwatch.engine.memory import Latest, Memory, StreamState
 from driftwatch.engine.reference.expectation import Expectation
@@ -54,7 +55,6 @@ class Judged(Struct, gc=False):
     report: Report
     records: Batch
     scored: ScoredWindow | None = None  # None if it has no estimate for labels to correct
-    methods: Sequence[Floats] = ()  # the shares by each of scoring.METHODS
 
 
 class Stream:
@@ -99,7 +99,7 @@ class Stream:
         for judged, outlook, reading, mean in each:
             assert judged.scored
             is_alerting = bool(judged.report["shifted"])
-            expected.learn(outlook, reading.rows.unmixed, mean, is_alerting, judged.scored.drifting)
+            expected.learn(outlook, reading.records, mean, is_alerting, judged.scored.drifting)
             yield judged
 
     def _judge(self, run: Run, now: float) -> Iterator[Judged]:
@@ -115,20 +115,18 @@ class Stream:
                 memory.misfit.update(reading.misfit)
             scored = ScoredWindow(
                 state.windows,
-                reading.rows.calibrated,
+                reading.records,
                 fitted.to_baseline,
-                reading.rows.top,
-                figures.headline(at),
+                figures.headlines[at],
                 estimates.drifting.item(at),
                 expected_shares[at],
                 fitted.baseline,
+                figures.methods[at],
             )
             headline, corrected_by = memory.labels.correct(scored)
-            shares, correction = headline.shares, None
-            evidence = self._evidence(verdicts.shifts[at], scored.expected)
+            correction = figures.correct(at, headline) if corrected_by else None
+            shares, evidence = scored.methods[REPORTED], self._evidence(verdicts.shifts[at], scored.expected)
             if corrected_by:
-                figures.correct(at, headline)
-                correction = shares - scored.estimate.shares
                 evidence = self._with_label_evidence(
                     evidence, scored, shares, outlook.expected, verdicts.tolerance[at]
                 )
@@ -139,27 +137,24 @@ class Stream:
             )
             memory.recent.follow({classes.index(name): each["windows"] for name, each in evidence.items()})
 
-            report, methods = (
-                self._report(run, at, figures, verdicts, evidence),
-                figures.by_method(at, shares),
-            )
-            report["actual"] = self._by_own_labels(records.labels, scored, methods)
+            report = self._report(run, at, figures, verdicts, evidence)
+            report["actual"] = self._by_own_labels(records.labels, scored)
             report["corrected_by"] = corrected_by
             if self.detectors:
-                self.detectors["confidence"].add(reading.rows.confidence)
+                self.detectors["confidence"].add(reading.records.confidence)
             if (partitions := records.partitions) is not None:
                 state.partitions = set(partitions[np.diff(partitions, prepend=-1) != 0].tolist())
             memory.latest = Latest(report, now, ended)
             state.windows += 1
             self.windowed_records += report["records"]
             self.estimated_records += shares * report["records"]
-            yield Judged(report, records, scored, methods)
+            yield Judged(report, records, scored)
 
     def _report(
         self, run: Run, at: int, figures: Figures, verdicts: Verdicts, evidence: dict[str, ClassEvidence]
     ) -> Report:
         """Without the fields that say what labels came."""
-        memory, outlook, estimated = self.state.memory, run.outlooks[at], figures.estimated[at]
+        memory, outlook, estimated = self.state.memory, run.outlooks[at], figures.estimated(at)
         times, is_misfit = outlook.span, memory.misfit.is_flagged
         return {
             "model": self.model.name,
@@ -300,9 +295,7 @@ class Stream:
             "errors": ChangeDetector(histories.errors, self.fitted.error_spread, block),
         }
 
-    def _by_own_labels(
-        self, labels: Ints | None, scored: ScoredWindow, methods: Sequence[Floats]
-    ) -> Shares | None:
+    def _by_own_labels(self, labels: Ints | None, scored: ScoredWindow) -> Shares | None:
         if labels is None:
             return None
         counts = np.bincount(labels - NO_LABEL, minlength=len(self.model.classes) + 1)[1:]
@@ -310,7 +303,7 @@ class Stream:
             return None
         if self.detectors:
             self.note_errors(labels[labels != NO_LABEL], scored.top[labels != NO_LABEL])
-        return self.score(scored.window, np.array(methods), counts)
+        return self.score(scored.window, scored.methods, counts)
 
     def _with_label_evidence(
         self,

@@ -15,9 +15,10 @@ from driftwatch import limits
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.alerts.misfit import MisfitState
 from driftwatch.engine.alerts.shift import Mix
-from driftwatch.engine.batch import Batch, rows_of_version, stored_version, top_class, version_name
+from driftwatch.engine.batch import Batch, rows_of_version, stored_version, version_name
 from driftwatch.engine.estimate.cuts import Cuts, side_by_side
-from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords, WindowEstimates, mixed
+from driftwatch.engine.estimate.records import InterleavedRecords, ScoredRecords, WindowRecords
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, WindowEstimates, mixed
 from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.report import MisfitCause, Shares, VersionReport, each_by_class
 
@@ -49,7 +50,7 @@ class VersionRecords:
 class Reading(Struct, gc=False):
     """Of one window."""
 
-    rows: ScoredRecords  # of all its records
+    records: WindowRecords
     misfit: MisfitCause | None
     leader: FittedReference  # of the version that scores most, which stands for all in reading drift
     has_new_leader: bool = False
@@ -62,7 +63,7 @@ class _Part(NamedTuple):
     """One version's records in some windows."""
 
     rows: Ints
-    windows: Ints  # those that have any
+    windows: list[int]  # those that have any
     estimates: WindowEstimates
     scored: ScoredRecords
     causes: list[MisfitCause | None]
@@ -98,26 +99,35 @@ class Versions:
         if not self._first_name:
             estimates, scored, causes = self._read_as("", scores, cuts, memory)
             by_window = zip(cuts.slices, causes, strict=True)
-            return estimates, [Reading(scored.of(rows), cause, self.first) for rows, cause in by_window]
+            return estimates, [
+                Reading(WindowRecords(scored, rows), cause, self.first) for rows, cause in by_window
+            ]
 
         column = np.concatenate(
             [np.zeros(len(each), "S8") if each.versions is None else each.versions for each in windows]
         )
         rows_of = {name: rows_of_version(column, stored) for name, stored in self._stored.items()}
-        known: Ints = np.diff([rows.searchsorted(cuts.edges) for rows in rows_of.values()]).sum(axis=0)
-        if not np.all(known):  # such a window is read as the first version's, to have something to show
-            strays = np.flatnonzero((known == 0).repeat(cuts.sizes))
+        counts = {name: cuts.counts(rows) for name, rows in rows_of.items()}
+        known = list(map(sum, zip(*counts.values(), strict=True)))
+        if not all(known):  # such a window is read as the first version's, to have something to show
+            strays = np.flatnonzero(np.equal(known, 0).repeat(cuts.sizes))
             rows_of[self._first_name] = np.union1d(rows_of[self._first_name], strays)
+            counts[self._first_name] = cuts.counts(rows_of[self._first_name])
         parts = {
-            name: self._part(name, rows, scores, cuts, memory) for name, rows in rows_of.items() if len(rows)
+            name: self._part(name, rows, counts[name], scores, memory)
+            for name, rows in rows_of.items()
+            if len(rows)
         }
         estimates = mixed([(part.windows, part.estimates) for part in parts.values()], len(cuts))
-        scored = _in_order(list(parts.values()), estimates, scores, cuts)
+        means = estimates.mean_posterior.copy(), estimates.unmixed_mean
+        together = InterleavedRecords(
+            scores, cuts, [(part.rows, part.scored) for part in parts.values()], *means
+        )
 
         readings = []
         for at, (rows, found) in enumerate(zip(cuts.slices, self._by_window(parts, known), strict=True)):
-            reading = Reading(scored.of(rows), None, self.first, versions={})
-            if unknown := len(windows[at]) - int(known[at]):
+            reading = Reading(WindowRecords(together, rows), None, self.first, versions={})
+            if unknown := len(windows[at]) - known[at]:
                 reading.versions, reading.unknown = self._unknown(column[rows]), unknown
                 reading.is_blind = 2 * unknown > len(windows[at])
             if found:
@@ -132,15 +142,17 @@ class Versions:
         noise = np.matvec(self.first.within, expected)
         if not self._first_name:
             return Mix(noise, self.first.reading_error[None], {})
-        names = [name for name in self._stored if name == self._first_name or name in memory.warm_starts]
-        counts = np.array([[_known_records(each, name) for each in readings] for name in names], float)
-        counts[0, ~counts.any(axis=0)] = 1
-        first, *later = (counts / counts.sum(axis=0))[:, :, None]
-        parts = dict(zip(names[1:], later, strict=True))
-        noise *= first
-        for name, part in parts.items():
-            noise += part * np.matvec(self[name].within, expected)
-        return Mix(noise, np.array([self[name].reading_error for name in names]), parts)
+        later = [name for name in self._stored if name != self._first_name and name in memory.warm_starts]
+        totals = [len(each.records) - each.unknown or 1 for each in readings]
+        parts: dict[str, Floats] = {}
+        mixture = noise
+        for name in later:
+            own = [[_known_records(each, name) / total] for each, total in zip(readings, totals, strict=True)]
+            parts[name] = np.array(own)
+            mixture = mixture + parts[name] * (np.matvec(self[name].within, expected) - noise)
+        return Mix(
+            mixture, np.array([self[name].reading_error for name in (self._first_name, *later)]), parts
+        )
 
     def _read_as(
         self, name: str, scores: Floats, cuts: Cuts, memory: VersionMemory
@@ -150,21 +162,19 @@ class Versions:
         memory.warm_starts[name] = estimates.by_quantifier[-1].copy()
         return estimates, scored, fitted.misfit.causes(estimates.debiased, scored, cuts)
 
-    def _part(self, name: str, rows: Ints, scores: Floats, cuts: Cuts, memory: VersionMemory) -> _Part:
-        sizes = np.diff(rows.searchsorted(cuts.edges))
-        own, windows = (
-            scores if len(rows) == scores.shape[1] else scores.take(rows, axis=1),
-            sizes.nonzero()[0],
-        )
-        return _Part(rows, windows, *self._read_as(name, own, Cuts(sizes[windows].tolist()), memory))
+    def _part(self, name: str, rows: Ints, counts: list[int], scores: Floats, memory: VersionMemory) -> _Part:
+        """`counts` are of its rows in each window."""
+        own = scores if len(rows) == scores.shape[1] else scores.take(rows, axis=1)
+        windows = [at for at, count in enumerate(counts) if count]
+        return _Part(rows, windows, *self._read_as(name, own, Cuts([counts[at] for at in windows]), memory))
 
-    def _by_window(self, parts: dict[str, _Part], known: Ints) -> list[dict[str, _Found]]:
+    def _by_window(self, parts: dict[str, _Part], known: list[int]) -> list[dict[str, _Found]]:
         found: list[dict[str, _Found]] = [{} for _ in known]
         for name, part in parts.items():
             fitted, shares = self[name], part.estimates.quantified
             named = (each_by_class(fitted.classes, each) for each in (shares, shares / fitted.assumed_shares))
             counts = part.estimates.records[:, 0].astype(int).tolist()
-            for at, *fields in zip(part.windows.tolist(), counts, *named, part.causes, strict=True):
+            for at, *fields in zip(part.windows, counts, *named, part.causes, strict=True):
                 if known[at]:
                     found[at][name] = _Found(*fields)
         return found
@@ -206,21 +216,3 @@ class Versions:
 
 def _known_records(reading: Reading, name: str) -> int:
     return reading.versions[name]["records"] if reading.versions and name in reading.versions else 0
-
-
-def _in_order(parts: list[_Part], estimates: WindowEstimates, scores: Floats, cuts: Cuts) -> ScoredRecords:
-    """A record of an unknown version says nothing, so it gets its window's own means."""
-    if len(parts[0].rows) == scores.shape[1]:
-        return parts[0].scored
-    pieces, rows = [part.scored for part in parts], np.concatenate([part.rows for part in parts])
-    places = np.arange(len(rows), len(rows) + len(cuts)).repeat(cuts.sizes)
-    places[rows] = np.arange(len(rows))
-    if has_unknown := len(rows) < scores.shape[1]:
-        means = estimates.mean_posterior.T, estimates.unmixed_mean.T
-        pieces.append(ScoredRecords(np.zeros(len(cuts), np.intp), np.zeros(len(cuts)), *means))
-    top, confidence, calibrated, unmixed = (
-        np.concatenate(field, axis=-1).take(places, axis=-1) for field in zip(*pieces, strict=True)
-    )
-    if has_unknown:
-        top, confidence = top_class(scores)
-    return ScoredRecords(top, confidence, calibrated, unmixed)

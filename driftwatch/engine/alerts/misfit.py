@@ -16,8 +16,9 @@ from scipy.special import chdtri
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.estimate.cuts import Cuts
+from driftwatch.engine.estimate.records import ScoredRecords
 from driftwatch.engine.estimate.unmixing import onto_simplex
-from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS, ScoredRecords
+from driftwatch.engine.estimate.window_estimate import FEWEST_RECORDS
 from driftwatch.engine.report import MisfitCause
 
 # The least size that matters: under what halving or doubling a model's logits gives, and over most of

@@ -4,6 +4,7 @@ The calibrated posteriors claim a part of the window as rightly called. What tha
 class is known from the reference, so under label shift the shares put it right.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from driftwatch.engine.estimate.cuts import Cuts
 
 
 class Accuracy(NamedTuple):
-    overall: Floats  # by window
-    rates: Floats  # (2, windows, classes): precision and recall. NaN with not half a record to divide by
+    overall: float
+    precision: list[float | None]  # by class; None with not half a record to divide by
+    recall: list[float | None]
 
 
 def claimed_hits(calibrated: Floats, top: Ints, cuts: Cuts) -> Floats:
@@ -30,8 +32,13 @@ def unclaimed_hits(calibrated: Floats, top: Ints, labels: Ints) -> Floats:
     return hits - claimed_hits(calibrated.take(rows, axis=1), top[rows], by_class).T
 
 
-def implied_accuracy(hits: Floats, predicted: Floats, shares: Floats, records: Floats) -> Accuracy:
-    """From `hits`: by window and class, the part of the window that is called that class and is."""
-    possible, wholes = np.minimum(np.maximum(hits, 0), predicted), np.array([predicted, shares])
-    rates = np.minimum(possible / np.where(wholes > 0.5 / records, wholes, np.nan), 1)
-    return Accuracy(np.minimum(possible.sum(axis=1), 1), rates)
+def implied_accuracy(
+    hits: list[float], predicted: Iterable[float], shares: list[float], records: float
+) -> Accuracy:
+    """Of one window, from `hits`: by class, the part of the window that is called that class and is."""
+    overall, precision, recall, least = 0.0, [], [], 0.5 / records
+    for claimed, called, share in zip(hits, predicted, shares):
+        overall += (possible := 0.0 if claimed < 0 else called if claimed > called else claimed)
+        precision.append(possible / called if called > least else None)
+        recall.append(min(possible / share, 1.0) if share > least else None)
+    return Accuracy(min(overall, 1.0), precision, recall)

@@ -24,6 +24,10 @@ class Cuts:
     def __len__(self) -> int:
         return len(self.slices)
 
+    def counts(self, rows: Ints) -> list[int]:
+        """How many of these rows, which ascend, each window has."""
+        return [end - start for start, end in pairwise(rows.searchsorted(self.edges).tolist())]
+
     def means(self, values: Floats) -> Floats:
         """From a column for each record to a row for each window."""
         return np.divide(np.add.reduceat(values, self.edges[:-1], axis=1).T, self.records, order="C")

@@ -152,4 +152,5 @@ def _interval(
     for reading in readings:
         lowest, highest = np.minimum(lowest, reading), np.maximum(highest, reading)
     lower, upper = score_interval(np.maximum(lowest, 0), variance, records, np.minimum(highest, 1))
-    return np.maximum(lower, 0), np.minimum(upper, 1)
+    reported = readings[0]  # which rounding must not leave outside
+    return np.minimum(np.maximum(lower, 0), reported), np.maximum(np.minimum(upper, 1), reported)

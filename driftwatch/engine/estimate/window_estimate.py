@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from itertools import accumulate, pairwise
+from typing import Self
 
 import numpy as np
 from msgspec import Struct, structs
 
-from driftwatch.arrays import Floats, Ints
+from driftwatch.arrays import Floats
 from driftwatch.engine.batch import top_class
 from driftwatch.engine.estimate.accuracy import claimed_hits
 from driftwatch.engine.estimate.cuts import Cuts, side_by_side
+from driftwatch.engine.estimate.records import ScoredRecords
 from driftwatch.engine.estimate.residual import Residual
 from driftwatch.engine.estimate.unmixing import Unmixer, onto_simplex
 from driftwatch.quantifiers.calibration import Calibration
@@ -18,19 +20,6 @@ from driftwatch.quantifiers.emq import FittedEMQ
 from driftwatch.quantifiers.fitted import Fitted
 
 FEWEST_RECORDS = 30  # to judge by: below this, a mean is too far from normal
-
-
-class ScoredRecords(NamedTuple):
-    """One value, or one column, for each record."""
-
-    top: Ints
-    confidence: Floats
-    calibrated: Floats
-    unmixed: Floats
-
-    def of(self, rows: slice | Ints) -> ScoredRecords:
-        top, confidence, calibrated, unmixed = self
-        return ScoredRecords(top[rows], confidence[rows], calibrated[:, rows], unmixed[:, rows])
 
 
 class WindowEstimates(Struct, gc=False):
@@ -56,18 +45,23 @@ class WindowEstimates(Struct, gc=False):
         return type(self)(*[field[windows] for field in structs.astuple(self)])
 
 
-def mixed(parts: Sequence[tuple[Ints, WindowEstimates]], count: int) -> WindowEstimates:
+_NOISE = WindowEstimates.__struct_fields__.index("noise")  # a variance, so its weight is squared
+
+
+def mixed(parts: Sequence[tuple[list[int], WindowEstimates]], count: int) -> WindowEstimates:
     """So many windows, from parts that were read against different references, each with its windows."""
     if len(parts) == 1:
         return parts[0][1]
-    whole = WindowEstimates(*[np.zeros((count, each.shape[1])) for each in structs.astuple(parts[0][1])])
-    for windows, part in parts:
-        whole.records[windows] += part.records
-    for windows, part in parts:
-        weights = part.records / whole.records[windows]
-        for total, field in zip(structs.astuple(whole)[1:], structs.astuple(part)[1:], strict=True):
-            total[windows] += field * (weights * weights if total is whole.noise else weights)
-    return whole
+    edges = [0, *accumulate(field.shape[1] for field in structs.astuple(parts[0][1]))]
+    tables = np.zeros((len(parts), count, edges[-1]))  # every field side by side, the records first
+    for table, (windows, part) in zip(tables, parts, strict=True):
+        table[windows if len(windows) < count else ...] = np.concatenate(structs.astuple(part), axis=1)
+    fields = [slice(start, end) for start, end in pairwise(edges)]
+    weights = tables[:, :, :1] / tables[:, :, :1].sum(axis=0)
+    tables[:, :, 1:] *= weights
+    tables[:, :, fields[_NOISE]] *= weights
+    whole = tables.sum(axis=0)
+    return WindowEstimates(*[whole[:, field] for field in fields])
 
 
 @dataclass(frozen=True, eq=False)

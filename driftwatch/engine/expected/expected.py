@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from driftwatch.arrays import Floats
+from driftwatch.engine.estimate.records import WindowRecords
 from driftwatch.engine.expected.cycle import Cycle, Period, refined
 from driftwatch.engine.expected.history import OPEN_DAYS, History, NewHours
 from driftwatch.engine.expected.hours import Hours
@@ -91,15 +92,15 @@ class Expected:
         return not np.array_equal(self.level.corrected, self.in_whole.corrected)
 
     def learn(
-        self, outlook: Outlook, unmixed: Floats, mean: Floats, is_alerting: bool, drifting: float
+        self, outlook: Outlook, window: WindowRecords, mean: Floats, is_alerting: bool, drifting: float
     ) -> None:
-        """From a window's unmixed statistic, (classes, records), and its mean."""
-        new, timing, records = self.state.new_hours, outlook.timing, unmixed.shape[1]
+        """From a window's unmixed statistic, which has this `mean`."""
+        new, timing, records = self.state.new_hours, outlook.timing, len(window)
         self.state.records += records
         if timing is None:
             return
         hour = int(timing.middle // 1)
-        hours = timing.by_hour.totals(unmixed) if timing.by_hour else Hours.of_one(hour, records, mean)
+        hours = timing.by_hour.totals(window.unmixed) if timing.by_hour else Hours.of_one(hour, records, mean)
         if outlook.expected is not outlook.usual:
             _take_out_acceptance(hours, outlook.expected, outlook.usual)
         if is_alerting and (new.days >= OPEN_DAYS or (self.usual.is_own and self.usual.cycle)):

@@ -19,7 +19,8 @@ The constants are round numbers, which `python -m benchmarks.audit` checks.
 
 from functools import lru_cache
 from itertools import product
-from math import exp, log
+from math import exp, log, sumprod
+from operator import truediv
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from msgspec import Struct
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.labels.observation import ABOVE, BELOW, Observation
-from driftwatch.engine.labels.reading import SHARES, Reading
+from driftwatch.engine.labels.reading import SHARES, ClassTerms, Reading
 
 FORGETTING = 0.97  # for each labelled window: the past counts as about 30 of them
 LEAN = 0.5  # u before any label, where the inputs drift: the estimate alone errs on the side of label shift
@@ -53,8 +54,11 @@ _IS_RIGHT = np.equal(_LEVEL, _LEVEL[0]) & np.equal(_OWN_ERROR, _OWN_ERROR[0])
 
 
 class Corrected(NamedTuple):
-    figures: Floats
-    variance: Floats  # of each share
+    """Of one class."""
+
+    share: float
+    hits: float
+    variance: float  # of the share
 
 
 class Usual(Struct, frozen=True, gc=False):
@@ -102,57 +106,79 @@ class Correction(Struct, frozen=True, gc=False):
         levels, products, slopes = np.array([nothing] * 4), np.zeros((4, 4)), np.zeros((2, 2))
         return cls(levels, nothing + _LEVEL**2, nothing, nothing, products, slopes, noise, Usual(), window)
 
-    def correct(self, reading: Reading) -> Corrected:
+    def correct(self, reading: Reading) -> list[Corrected]:
         """A window that has no labels yet."""
-        terms, ageing = reading.terms, _ageing(reading.window - self.newest)
-        familiar = self.usual.familiarity(*np.vecdot(terms.moves, terms.moves).tolist())
+        classes, ageing = reading.by_class(), _ageing(reading.window - self.newest)
+        familiar = self.usual.familiarity(*_sizes_of_moves(classes))
         levels = _less_slopes(self.levels, self.slopes) * ageing.kept
         by_guess = self.variance * ageing.kept_variance + ageing.wander_and_own
-        error, variance = _averaged(levels, by_guess, self.weights)
-        error += familiar * self.slopes.dot(terms.moves)
-        figures = terms.estimated + (LEAN * familiar * reading.drifting) * terms.gap + error * terms.scale
-        variance *= terms.scale * terms.scale
-        variance += terms.spread / reading.records + max(KEPT_DOUBT, 1 - familiar) * terms.doubt
-        return Corrected(figures, variance + self.unknown**2 / 2 if self.unknown else variance)
+        lean, kept_doubt = LEAN * familiar * reading.drifting, max(KEPT_DOUBT, 1 - familiar)
+        (of_share, of_hits), corrected = self.slopes.tolist(), []
+        for own, share_error, hits_error, variance in zip(
+            classes, *_averaged(levels, by_guess, self.weights)
+        ):
+            share, hits = own.leaning(lean)
+            share += (share_error + familiar * sumprod(of_share, own.moves)) * own.scale
+            hits += (hits_error + familiar * sumprod(of_hits, own.moves)) * own.scale
+            variance = variance * own.scale**2 + own.by_chance + kept_doubt * own.doubt + self.unknown**2 / 2
+            corrected.append(Corrected(share, hits, variance))
+        return corrected
 
-    def learn(self, seen: Observation) -> tuple[Correction, Corrected]:
+    def learn(self, seen: Observation) -> tuple[Correction, list[Corrected]]:
         """The filters after one more window, and that window's own figures in the light of the others."""
-        reading, terms = seen.reading, seen.reading.terms
-        unit, sizes = terms.scale * terms.scale, np.vecdot(terms.moves, terms.moves).tolist()
+        reading, classes, figures = seen.reading, seen.reading.by_class(), seen.figures.tolist()
+        sizes = _sizes_of_moves(classes)
         noise = FORGETTING * self.noise + (seen.squares[ABOVE] + seen.squares[BELOW], seen.variance)
-        sampling = (seen.variance * _inflation(noise) / unit)[:, None]
-        own = ((terms.spread / reading.records + KEPT_DOUBT * terms.doubt) / unit)[:, None]
         lean = LEAN * self.usual.familiarity(*sizes) * reading.drifting
-        errors = (seen.figures - terms.estimated - lean * terms.gap) / terms.scale
+        scaled = []
+        for own, share, hits, variance, inflation in zip(
+            classes, *figures, seen.variance.tolist(), _inflation(noise)
+        ):
+            (estimated_share, estimated_hits), unit = own.leaning(lean), own.scale**2
+            errors = (share - estimated_share) / own.scale, (hits - estimated_hits) / own.scale
+            of_labels, of_window = (
+                variance * inflation / unit,
+                (own.by_chance + KEPT_DOUBT * own.doubt) / unit,
+            )
+            scaled.append((*errors, *own.moves, of_labels, of_labels + of_window))
+        columns = np.array(scaled).T[:, :, None].repeat(len(_LEVEL), axis=2)
+        series, sampling, observed = columns[:4], columns[4], columns[5]
 
         # A window that comes after newer ones is as far from them as if it came that much later.
         ageing, stale = _ageing(reading.window - self.newest), _ageing(self.newest - reading.window)
         levels, variance = self.levels * ageing.kept, self.variance * ageing.kept_variance + ageing.wander
-        precision = 1 / (variance + stale.wander_and_own + (own + sampling))
-        surprises = np.concatenate([errors, terms.moves])[:, :, None] - levels
+        precision = 1 / (variance + stale.wander_and_own + observed)
+        surprises = series - levels
         unforeseen = _less_slopes(surprises, self.slopes)[SHARES]
         fit = FORGETTING * self.fit + (np.log(precision) - unforeseen * unforeseen * precision)
         weights = _weights(fit, reading.drifting)
 
         # The classes' shares sum to 1, so one of them tells nothing new.
         flat, counted = surprises.reshape(4, -1), (weights * precision).ravel()
-        products = FORGETTING * self.products + (flat * counted).dot(flat.T) * (1 - 1 / len(unit))
-        usual = self._usual_with(reading, *sizes)
+        products = FORGETTING * self.products + (flat * counted).dot(flat.T) * (1 - 1 / len(classes))
+        usual = self._usual_with(classes, reading.records, *sizes)
         slopes = _slopes(products, reading.drifting, usual.movement)
 
         by_sampling, gain = sampling * precision, variance * precision
         misses = _less_slopes(surprises, slopes) * by_sampling
-        miss, audited_variance = _averaged(misses, sampling - sampling * by_sampling, weights)
+        averaged = _averaged(misses, sampling - sampling * by_sampling, weights)
+        audited = [
+            Corrected(share - share_miss * own.scale, hits - hits_miss * own.scale, left * own.scale**2)
+            for own, share, hits, share_miss, hits_miss, left in zip(classes, *figures, *averaged)
+        ]
         levels += surprises * gain
         variance -= variance * gain
         counts = max(self.newest, reading.window), self.windows + 1, self.labels + seen.labels, seen.unknown
-        after = Correction(levels, variance, fit, weights, products, slopes, noise, usual, *counts)
-        return after, Corrected(seen.figures - miss * terms.scale, audited_variance * unit)
+        return Correction(levels, variance, fit, weights, products, slopes, noise, usual, *counts), audited
 
-    def _usual_with(self, reading: Reading, from_baseline: float, from_estimate: float) -> Usual:
-        terms, usual = reading.terms, self.usual
-        shares = terms.claimed[SHARES]
-        by_chance = float((shares - shares * shares - terms.spread).dot(terms.scale**-2)) / reading.records
+    def _usual_with(
+        self, classes: list[ClassTerms], records: int, from_baseline: float, from_estimate: float
+    ) -> Usual:
+        usual, by_chance = self.usual, 0.0
+        for own in classes:
+            by_chance += (
+                own.claimed_share * (1 - own.claimed_share) / records - own.by_chance
+            ) / own.scale**2
         return Usual(
             FORGETTING * usual.windows + 1,
             FORGETTING * usual.from_baseline + from_baseline,
@@ -178,6 +204,11 @@ def _ageing(windows: int) -> _Ageing:
     return _Ageing(kept, kept**2, wander, wander + _OWN_VARIANCE)
 
 
+def _sizes_of_moves(classes: list[ClassTerms]) -> list[float]:
+    """The sum of each move's squares."""
+    return [sumprod(move, move) for move in zip(*[own.moves for own in classes])]
+
+
 def _less_slopes(series: Floats, slopes: Floats) -> Floats:
     """The figures, less what the moves explain."""
     return series[:2] - slopes.dot(series[2:].reshape(2, -1)).reshape(2, -1, len(_LEVEL))
@@ -194,13 +225,14 @@ def _slopes(products: Floats, drifting: float, movement: float) -> Floats:
     return np.multiply(slopes, movement / (1 + exp(-evidence) / (1 / STEADY_ODDS + 2 * drifting)))
 
 
-def _inflation(noise: Floats) -> Floats:
+def _inflation(noise: Floats) -> list[float]:
     """How much noisier labels are than the posteriors claim: half by the class, half by all classes.
 
     One window's own variance would not do. It is least just when the sample missed a rare class.
     """
-    shown, claimed = map(sum, noise.tolist())
-    return (noise[0] / noise[1] + (shown / claimed + 2 * _MODEL_WEIGHT)) / (2 + 2 * _MODEL_WEIGHT)
+    shown, claimed = noise.tolist()
+    of_all = sum(shown) / sum(claimed) + 2 * _MODEL_WEIGHT
+    return [(own + of_all) / (2 + 2 * _MODEL_WEIGHT) for own in map(truediv, shown, claimed)]
 
 
 def _weights(fit: Floats, drifting: float) -> Floats:
@@ -217,8 +249,8 @@ def _prior(drifting: float) -> Floats:
     return _PRIOR * (1 + _IS_RIGHT * STEADY_ODDS * (1 - drifting))
 
 
-def _averaged(errors: Floats, variance: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Over the guesses: the error of the figures, and its variance, which counts their disagreement."""
+def _averaged(errors: Floats, variance: Floats, weights: Floats) -> list[list[float]]:
+    """Over the guesses: each figure's error, and the share's variance, which counts their disagreement."""
     error = np.vecdot(errors, weights)
     apart = errors[SHARES] - error[SHARES][:, None]
-    return error, np.vecdot(variance + apart * apart, weights)
+    return [*error.tolist(), np.vecdot(variance + apart * apart, weights).tolist()]

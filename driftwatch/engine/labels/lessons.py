@@ -17,7 +17,7 @@ class Lessons(Struct, dict=True):
     first_window: int = 0  # those before it were scored by another version
 
     @cached_property
-    def _after(self) -> list[tuple[Correction, Corrected]]:
+    def _after(self) -> list[tuple[Correction, list[Corrected]]]:
         """What each of the first few of `recent` gave. It is not stored, since it follows from the rest."""
         return []
 
@@ -25,7 +25,7 @@ class Lessons(Struct, dict=True):
     def correction(self) -> Correction | None:
         return self._learnt_through(len(self.recent) - 1)[0] if self.recent else self.settled
 
-    def learn(self, observation: Observation) -> tuple[Corrected, list[Observation]]:
+    def learn(self, observation: Observation) -> tuple[list[Corrected], list[Observation]]:
         """That window's own figures, and the windows that are settled to make room for it."""
         if observation.reading.window < self.first_window:
             return _before_any_label(observation).learn(observation)[1], []
@@ -50,7 +50,7 @@ class Lessons(Struct, dict=True):
             del recent[place], self._after[place:]
         return place
 
-    def _learnt_through(self, place: int) -> tuple[Correction, Corrected]:
+    def _learnt_through(self, place: int) -> tuple[Correction, list[Corrected]]:
         after = self._after
         for each in self.recent[len(after) : place + 1]:
             before = after[-1][0] if after else self.settled

@@ -1,27 +1,26 @@
 """All that one stream keeps about labels: the windows that wait for them, and what they have taught."""
 
 from collections.abc import Iterator
+from math import sqrt
 from typing import Any, NamedTuple
 
-import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.estimate.interval import Z, score_interval
-from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.labels.alert import LabelAlerts, Watch
 from driftwatch.engine.labels.correction import Corrected
 from driftwatch.engine.labels.lessons import Lessons
 from driftwatch.engine.labels.observation import Observation
 from driftwatch.engine.labels.picking import WantedLabels
 from driftwatch.engine.labels.problems import DETAILS, SAMPLE_SKEWED
-from driftwatch.engine.labels.reading import HITS, SHARES, Headline, ScoredWindow
+from driftwatch.engine.labels.reading import SHARES, Headline, ScoredWindow
 from driftwatch.engine.labels.vetting import NEIGHBOURS, is_complete, vet
 from driftwatch.engine.labels.waiting import Waits
 from driftwatch.engine.labels.window import Answers, LabelledWindow, Labels
-from driftwatch.engine.report import Audited, ClassEvidence, CorrectedBy, Shares, by_class
+from driftwatch.engine.report import Audited, ClassEvidence, CorrectedBy, Shares
 
 MOST_AWAITING = 2048  # windows
 _PATIENCE = 8  # windows: while labels come in, the newest windows are always short of some
@@ -55,10 +54,15 @@ class LabelMemory(Struct):
         """The current window, in the light of earlier windows' labels."""
         if (correction := self.lessons.correction) is None:
             return scored.estimate, None
-        figures, variance = correction.correct(scored.reading)
-        shares = onto_simplex(figures[SHARES])
-        lower, upper = score_interval(shares, variance, len(scored.top))
-        corrected = Headline(shares, lower, upper, np.minimum(figures[HITS], shares))
+        classes, corrected = correction.correct(scored.reading), Headline([], [], [], [])
+        total = sum(max(own.share, 0.0) for own in classes)
+        for own in classes:
+            share = max(own.share, 0.0) / total
+            lower, upper = score_interval(share, own.variance, scored.reading.records)
+            corrected.shares.append(share)
+            corrected.lower.append(min(max(lower, 0.0), share))
+            corrected.upper.append(max(min(upper, 1.0), share))
+            corrected.hits.append(min(own.hits, share))
         return corrected, {"windows": correction.windows, "labels": correction.labels}
 
     def shifts(
@@ -164,7 +168,7 @@ class LabelMemory(Struct):
                 if older := self.awaiting.get(each.reading.window):
                     older.learnt_for_good = each.labels
         elif is_complete(window):
-            corrected = Corrected(observation.figures, observation.variance)
+            corrected = list(map(Corrected, *observation.figures.tolist(), observation.variance.tolist()))
         else:
             return Reviewed(window, {})
         window.is_audited, audited = True, _audited(window, corrected, observation, classes)
@@ -182,18 +186,19 @@ class LabelMemory(Struct):
         return Reviewed(window, {"audited": None})
 
 
-def _audited(window: LabelledWindow, corrected: Corrected, seen: Observation, classes: list[str]) -> Audited:
+def _audited(
+    window: LabelledWindow, corrected: list[Corrected], seen: Observation, classes: list[str]
+) -> Audited:
     """Whatever the correction says, the records that have labels are what they are."""
-    counted, unlabelled = window.counts[SHARES] / window.reading.records, window.unlabelled
-    rest = np.maximum(corrected.figures[SHARES] - counted, 1e-12)
-    rest *= unlabelled / rest.sum()
-    # Labels that are missing for a reason are so in every window, and no filter averages that out.
-    half = Z * np.sqrt(corrected.variance) + seen.unknown
-    hits = sum(corrected.figures[HITS].tolist())
-    return {
-        "labels": seen.labels,
-        "prevalence": by_class(classes, counted + rest),
-        "lower": by_class(classes, counted + np.maximum(rest - half, 0)),
-        "upper": by_class(classes, np.minimum(counted + np.minimum(rest + half, unlabelled), 1)),
-        "accuracy": min(1.0, max(0.0, hits)),
-    }
+    counted = [count / window.reading.records for count in window.counts[SHARES].tolist()]
+    rests = [max(own.share - least, 1e-12) for own, least in zip(corrected, counted)]
+    unlabelled, total = window.unlabelled, sum(rests)
+    shares, lower, upper = {}, {}, {}
+    for name, own, least, rest in zip(classes, corrected, counted, rests):
+        rest *= unlabelled / total
+        # Labels that are missing for a reason are so in every window, and no filter averages that out.
+        half = Z * sqrt(own.variance) + seen.unknown
+        shares[name], lower[name] = least + rest, least + max(rest - half, 0.0)
+        upper[name] = min(least + min(rest + half, unlabelled), 1.0)
+    accuracy = min(1.0, max(0.0, sum(own.hits for own in corrected)))
+    return {"labels": seen.labels, "prevalence": shares, "lower": lower, "upper": upper, "accuracy": accuracy}

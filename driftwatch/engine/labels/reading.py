@@ -1,6 +1,7 @@
 """What the scores alone said of a window: the starting point that labels correct."""
 
 from functools import cached_property
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.estimate.interval import Z
+from driftwatch.engine.estimate.records import WindowRecords
 
 # A window's *figures* are an array of two rows, with a column for each class.
 SHARES = 0
@@ -15,39 +17,41 @@ HITS = 1  # the part of the window that is called that class, and is
 LEAST_VARIANCE = 1e-6  # of a label: no record is as certain as a posterior of 0 or 1 says
 _SMALLEST_SCALE = 0.002  # squared; so that a class which the scores never show can still be learnt
 
-# The rows of `Reading.table`. What is *claimed* is so if the calibrated posteriors are right.
-_ESTIMATED, _ESTIMATED_HITS, _CLAIMED, _CLAIMED_HITS, _SQUARES, _LOWER, _UPPER, _EXPECTED, _BASELINE = np.eye(
-    9
-)
-_TO_TERMS = np.array(
-    [
-        *(_ESTIMATED, _ESTIMATED_HITS, _CLAIMED, _CLAIMED_HITS),
-        *(_CLAIMED - _BASELINE, _CLAIMED - _ESTIMATED, _CLAIMED_HITS - _ESTIMATED_HITS),
-        *(_EXPECTED, (_ESTIMATED + _CLAIMED) / 2, (_UPPER - _LOWER) / (2 * Z), _CLAIMED - _SQUARES),
-    ]
-)
-
 
 class Headline(NamedTuple):
     """What a report says of each class."""
 
-    shares: Floats
-    lower: Floats
-    upper: Floats
-    hits: Floats
+    shares: list[float]
+    lower: list[float]
+    upper: list[float]
+    hits: list[float]
 
 
 class Terms(NamedTuple):
-    """Arrays go by class."""
+    """Arrays go by class. What is *claimed* is so if the calibrated posteriors are right."""
 
     estimated: Floats  # figures, as they are reported without labels
     claimed: Floats  # figures
-    gap: Floats  # figures: claimed less estimated
     expected: Floats  # the shares that the window was compared with
-    doubt: Floats  # the variance that the interval without labels stands for
     spread: Floats  # the mean of p (1 - p): the variance of a label, given its record's scores
-    scale: Floats  # the standard deviation of a label, whatever its scores
-    moves: Floats  # two rows, in units of `scale`: claimed shares less the baseline, and less the estimate
+
+
+class ClassTerms(NamedTuple):
+    """Of one class. For the few values of one window, plain floats are faster than numpy."""
+
+    share: float  # as it is reported without labels
+    hits: float
+    claimed_share: float
+    claimed_hits: float
+    doubt: float  # the variance that the interval without labels stands for
+    by_chance: float  # the variance of the true share, given the records' scores
+    scale: float  # the standard deviation of a label, whatever its scores
+    moves: tuple[float, float]  # in units of `scale`: the claimed share less the baseline, and less `share`
+
+    def leaning(self, lean: float) -> tuple[float, float]:
+        """The share and the hits, moved this part of the way to what is claimed."""
+        share, hits, claimed_share, claimed_hits = self[:4]
+        return share + lean * (claimed_share - share), hits + lean * (claimed_hits - hits)
 
 
 class Reading(Struct, dict=True):
@@ -56,35 +60,54 @@ class Reading(Struct, dict=True):
     window: int
     records: int
     drifting: float  # as in `Estimate`
+    # Its rows: the estimated figures, the claimed ones, the posteriors' mean square, the interval's two
+    # ends, the expected shares and the baseline.
     table: Floats
 
     @cached_property
     def terms(self) -> Terms:
-        rows = _TO_TERMS.dot(self.table)
-        share, error = rows[8], rows[9]
-        scale, spread = np.sqrt(share - share * share + _SMALLEST_SCALE), rows[10] + LEAST_VARIANCE
-        return Terms(rows[:2], rows[2:4], rows[5:7], rows[7], error * error, spread, scale, rows[4:6] / scale)
+        rows = self.table.astype(float)
+        claimed, squares, expected = rows[2:4], rows[4], rows[7]
+        return Terms(rows[:2], claimed, expected, claimed[SHARES] - squares + LEAST_VARIANCE)
+
+    def by_class(self) -> list[ClassTerms]:
+        classes = []
+        for column, spread in zip(self.table.T.tolist(), self.terms.spread.tolist()):
+            share, hits, claimed, claimed_hits, _, lower, upper, _, baseline = column
+            middle, error = (share + claimed) / 2, (upper - lower) / (2 * Z)
+            scale = sqrt(middle - middle * middle + _SMALLEST_SCALE)
+            moves = (claimed - baseline) / scale, (claimed - share) / scale
+            doubts = error * error, spread / self.records
+            classes.append(ClassTerms(share, hits, claimed, claimed_hits, *doubts, scale, moves))
+        return classes
 
 
 class ScoredWindow(Struct, dict=True):
     """A window as it closes. Nothing more is worked out unless there are labels, or may be."""
 
     window: int
-    calibrated: Floats  # (classes, records), for the reference's shares
-    to_baseline: Floats | None  # by class, the baseline over those shares; None if they are the same
-    top: Ints
-    estimate: Headline
+    records: WindowRecords
+    to_baseline: (
+        Floats | None
+    )  # by class, the baseline over the reference's shares; None if they are the same
+    estimate: Headline  # by the scores alone
     drifting: float
     expected: Floats
     baseline: Floats
+    methods: Floats  # the shares by each of scoring.METHODS
+
+    @cached_property
+    def top(self) -> Ints:
+        return self.records.top
 
     @cached_property
     def posteriors(self) -> Floats:
         """(classes, records)."""
+        calibrated = self.records.calibrated
         if self.to_baseline is None:
-            return self.calibrated
-        weighted = self.calibrated * self.to_baseline[:, None]
-        weighted /= self.to_baseline.dot(self.calibrated)
+            return calibrated
+        weighted = calibrated * self.to_baseline[:, None]
+        weighted /= self.to_baseline.dot(calibrated)
         return weighted
 
     @cached_property

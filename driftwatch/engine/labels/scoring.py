@@ -7,6 +7,7 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.report import Shares, by_class
 
 METHODS = ("mlpe", "mean_posterior", "quantifier", "counting", "reported", "mean_score")
+REPORTED = METHODS.index("reported")
 _REMEMBERED = 50  # windows
 
 

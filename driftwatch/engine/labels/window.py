@@ -1,6 +1,5 @@
 """A closed window that waits for labels, and those that have come."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,10 +65,9 @@ class LabelledWindow(Struct, gc=False):
     expires: int = 0  # by when, in records that have waited for labels, its own are forgotten
 
     @classmethod
-    def of(cls, scored: ScoredWindow, methods: Sequence[Floats]) -> Self:
-        return cls(
-            scored.reading, np.array(methods, np.float32), np.zeros((2, len(scored.baseline)), np.int32)
-        )
+    def of(cls, scored: ScoredWindow) -> Self:
+        counts = np.zeros((2, len(scored.baseline)), np.int32)
+        return cls(scored.reading, scored.methods.astype(np.float32, order="C"), counts)
 
     @property
     def unlabelled(self) -> float:
