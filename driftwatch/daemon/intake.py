@@ -145,8 +145,8 @@ def _answer(accepted: int, dropped: int, faults: list[Fault]) -> Answer:
     counts = {"accepted": accepted, "dropped": dropped}
     if not faults:
         return Answer(200, counts)
-    if not accepted and all(fault.reason == "invalid_json" for fault in faults):
-        return refusal(400, f"the body is not JSON: {faults[0].cause}")
+    if not accepted and (malformed := [fault for fault in faults if fault.reason == "invalid_json"]):
+        return refusal(400, f"the body is not JSON: {malformed[0].cause}")
     if not accepted and dropped == 1 and faults[0].reason == "too_large":
         return refusal(413, faults[0].cause)
     return Answer(200, counts | {"errors": [fault.cause for fault in faults]})

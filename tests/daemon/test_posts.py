@@ -9,7 +9,7 @@ import pytest
 
 from driftwatch import limits
 from tests.support.daemon import Daemon
-from tests.support.model import STORM, jsonl, records, scores
+from tests.support.model import STORM, csv_text, jsonl, records, scores
 from tests.support.servers import wait_for
 
 ROWS = records(size=10)
@@ -46,6 +46,10 @@ def test_bad_records_are_named_and_the_rest_count(daemon):
     [
         (b"", {}, 400, "empty"),
         (b"{oops", {}, 400, "not JSON"),
+        (csv_text(ROWS).encode(), {}, 400, "row of CSV"),
+        (b"0.7\t0.2\t0.1\n0.1\t0.2\t0.7\n", {}, 400, "row of CSV"),
+        (b'"p_ok";"p_late";"p_lost"\r\n0,7;0,2;0,1\r\n', {}, 400, "row of CSV"),
+        (b"score\n0.1\n0.7\n", {}, 400, "not JSON"),
         (b"not gzip at all", GZIP, 400, "not JSON"),
         (gzip.compress(jsonl(ROWS))[:-30], GZIP, 400, "cut short"),
         (gzip.compress(b" " * 200 * limits.MIB, 1), GZIP, 413, "16 MiB"),

@@ -34,6 +34,9 @@ TOO_LARGE = Fault(
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _NOT_TEXT = Fault("invalid_json", "it is binary, not JSON. Protobuf is not read, and Avro needs its schema")
 _PYTHON_DICT = Fault("invalid_json", "it is a Python dict, not JSON; write it with json.dumps")
+_OPENS = re.compile(rb"\s*[{\[]")
+_CELLS = re.compile(rb"[^{\[,;\t]*+[,;\t][^{\[]*+$")
+_TABLE_ROW = Fault("invalid_json", "it looks like a row of CSV, which is read only from a file with a header")
 _FEW_BYTES = 2 * limits.RECORDS_IN_MESSAGE  # too few to hold too many records
 
 
@@ -125,16 +128,16 @@ def _recover(
     try:
         pieces = _documents(data) if splits else None
         is_json = True
-    except UNREADABLE:
-        pieces, is_json = None, False
+    except UNREADABLE as malformed:  # `decode` may have stopped before that, at a value that is no record
+        pieces, is_json, error = None, False, malformed
     if pieces is None and (mended := _mended(data)) != data:
         pieces, splits = [mended], splits + 1
-    elif not is_json and not data.lstrip().startswith((b"{", b"[")) and _is_binary(data):
+    elif not is_json and not _OPENS.match(data) and _is_binary(data):
         return [], [_NOT_TEXT]
     elif not is_json and b"\n" in data.strip():
         pieces = data.split(b"\n")
     if pieces is None:
-        return [], [_PYTHON_DICT if data.startswith(b"{'") else _fault(error)]
+        return [], [_fault(error, data)]
     if len(pieces) > limits.RECORDS_IN_MESSAGE:
         pieces = [each for each in pieces if each not in (b"", b"\r")]
     if len(pieces) > limits.RECORDS_IN_MESSAGE:
@@ -169,6 +172,9 @@ def _documents(data: bytes) -> Sequence[Any] | None:
     """The lines of JSON Lines, the elements of an array, or several indented documents."""
     if _FIRST_OF_LINES.match(data):
         return data.split(b"\n")
+    if not _OPENS.match(data):
+        any_json(data)  # numbers in a row are a table's cells
+        return None
     documents = _in_a_row(data)
     if len(documents) > 1:
         return documents
@@ -181,9 +187,13 @@ def _mended(data: bytes) -> bytes:
     return data.lstrip(BOM_UTF8) if data.startswith(BOM_UTF8) else data
 
 
-def _fault(error: Exception) -> Fault:
+def _fault(error: Exception, data: bytes) -> Fault:
+    if data.startswith(b"{'"):
+        return _PYTHON_DICT
     if isinstance(error, RecursionError):
         return Fault("too_large", "the JSON is nested too deeply")
     if isinstance(error, msgspec.ValidationError):
         return Fault("missing_scores", f"not a record: {str(error).replace('`', '')}")
+    if not _OPENS.match(data) and _CELLS.match(data):
+        return _TABLE_ROW
     return Fault("invalid_json", "not UTF-8 text" if isinstance(error, UnicodeError) else str(error))
