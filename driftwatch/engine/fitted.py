@@ -20,7 +20,7 @@ from driftwatch.engine.estimate.weights import assumed_shares
 from driftwatch.engine.estimate.window_estimate import Estimator, WindowEstimates
 from driftwatch.engine.expected.cycle import Cycle
 from driftwatch.engine.expected.from_reference import cycle_of
-from driftwatch.engine.labels.alert import Watch
+from driftwatch.engine.labels.alert import Watch, threshold_at
 from driftwatch.engine.reference.axes import Axes
 from driftwatch.engine.reference.backtest import backtest, reference_windows
 from driftwatch.engine.reference.expectation import Expectation
@@ -39,7 +39,6 @@ class FittedReference:
         labels = reference.labels
         self.classes, self.baseline = reference.classes, reference.baseline
         self.baseline_variance = self.baseline * (1 - self.baseline) / (reference.sampled_rows or np.inf)
-        self._false_alarm_rate = settings.false_alarm_rate
         self.steady = Expectation.steady(self.baseline)
         quantifier, calibration = _fit_quantifier(reference, settings)
         calibrated = calibration.apply(reference.scores.T)
@@ -67,6 +66,9 @@ class FittedReference:
         )
         self.misfit = MisfitTest(rows, labels, windows)
         self.rule = self._rule(reference, rows.unmixed, settings)
+        self._label_threshold = threshold_at(
+            settings.false_alarm_rate, self.rule.alerts_up, self.rule.alerts_down
+        )
         self.unclaimed_hits = unclaimed_hits(calibrated, rows.top, labels)
         self.confidence_spread = float(rows.confidence.std())
         self.error_spread = float((rows.top != labels).std())
@@ -87,7 +89,7 @@ class FittedReference:
         """What is worth an alert by labels."""
         (miss, doubt), rule = expected.label_terms, self.rule
         variance = expected.variance + doubt + self.baseline_variance
-        return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._false_alarm_rate, miss)
+        return Watch(tolerance, rule.alerts_up, rule.alerts_down, variance, self._label_threshold, miss)
 
     def _rule(self, reference: Reference, unmixed: Floats, settings: Settings) -> ShiftRule:
         unmixer, labels = self.estimator.unmixer, reference.labels

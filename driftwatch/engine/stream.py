@@ -125,10 +125,10 @@ class Stream:
             )
             headline, corrected_by = memory.labels.correct(scored)
             correction = figures.correct(at, headline) if corrected_by else None
-            shares, evidence = scored.methods[REPORTED], self._evidence(verdicts.shifts[at], scored.expected)
+            evidence = self._evidence(verdicts.shifts[at], scored.expected)
             if corrected_by:
                 evidence = self._with_label_evidence(
-                    evidence, scored, shares, outlook.expected, verdicts.tolerance[at]
+                    evidence, scored, headline.shares, outlook.expected, verdicts.tolerance[at]
                 )
             started, ended = outlook.span or (None, None)
             extent = state.windows, run.estimates.records.item(at), started, now
@@ -147,7 +147,7 @@ class Stream:
             memory.latest = Latest(report, now, ended)
             state.windows += 1
             self.windowed_records += report["records"]
-            self.estimated_records += shares * report["records"]
+            self.estimated_records += scored.methods[REPORTED] * report["records"]
             yield Judged(report, records, scored)
 
     def _report(
@@ -309,7 +309,7 @@ class Stream:
         self,
         by_scores: dict[str, ClassEvidence],
         scored: ScoredWindow,
-        shares: Floats,
+        shares: list[float],
         expected: Expectation,
         tolerance: Floats,
     ) -> dict[str, ClassEvidence]:

@@ -10,6 +10,8 @@ shift by themselves to raise it again.
 """
 
 from collections.abc import Sequence
+from math import sqrt
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +40,7 @@ class Watch(NamedTuple):
     up: Bools
     down: Bools
     variance: Floats  # of the expected share, which never averages out
-    false_alarm_rate: float
+    threshold: float  # in standard deviations
     accepted_miss: Floats  # by which the scores are known to miss an accepted level
 
 
@@ -56,11 +58,11 @@ class LabelAlerts(Struct):
         self.lapsed = dict.fromkeys(self.directions, newest)
 
     def update(
-        self, recent: Sequence[Observation], shares: Floats, expected: Floats, watch: Watch
+        self, recent: Sequence[Observation], shares: list[float], expected: Floats, watch: Watch
     ) -> dict[int, ClassEvidence]:
         """`shares` are the current window's, corrected."""
-        departure = shares - expected
-        suspects = np.flatnonzero(np.abs(departure) > watch.tolerance / 2).tolist()
+        departure = list(map(sub, shares, expected.tolist()))
+        suspects = [k for k, each in enumerate(departure) if abs(each) > watch.tolerance.item(k) / 2]
         if not suspects and not self.directions:
             return {}
         found, before = {}, self.directions
@@ -90,35 +92,45 @@ class LabelAlerts(Struct):
         return _evidence(newer, k, self.directions[k], watch, is_on=True) is not None
 
 
+def _horizons(
+    newest_first: list[Observation], k: int, direction: int, watch: Watch, is_on: bool
+) -> list[tuple[float, float, float, bool]]:
+    """For each: D, its variance by sampling labels and by sampling records, and whether it may alert.
+
+    Few may, and every labelled window pays for this, so it is in plain floats.
+    """
+    slack, least_z = 0.75 if is_on else 1.0, watch.threshold - _TO_STAY * is_on
+    tolerance, doubt = slack * watch.tolerance.item(k), watch.variance.item(k)
+    accepted_miss, horizons = watch.accepted_miss.item(k), []
+    total = departure = missed = claimed = by_chance = 0.0
+    for each in newest_first:
+        terms, worth, share = each.reading.terms, each.worth, each.figures.item(SHARES, k)
+        expected = terms.expected.item(k)
+        total += worth
+        departure += direction * worth * (share - expected)
+        missed += direction * worth * (share - terms.estimated.item(SHARES, k) - accepted_miss)
+        claimed += worth * worth * each.variance.item(k)
+        by_chance += worth * worth * expected * (1 - expected) / each.reading.records
+        is_material = departure > tolerance * total and missed > slack * _MISSED * departure
+        # The variance can only be found larger than this.
+        may_alert = is_material and departure >= least_z * sqrt(claimed + by_chance + doubt * total * total)
+        horizons.append((departure / total, claimed / total**2, by_chance / total**2, may_alert))
+    return horizons
+
+
 def _evidence(
     newest_first: list[Observation], k: int, direction: int, watch: Watch, is_on: bool
 ) -> ClassEvidence | None:
     """Its share is given as the departure from what was expected."""
-    if not newest_first:
+    by_horizon = _horizons(newest_first, k, direction, watch, is_on)
+    if not any(may_alert for _, _, _, may_alert in by_horizon):
         return None
+    departure, claimed, by_chance, may_alert = np.array(by_horizon).T
     against = BELOW if direction > 0 else ABOVE
-    share, expected, estimated, claimed, opposed, records, worth, heaviest = np.array(
-        [
-            (
-                each.figures[SHARES, k],
-                each.reading.terms.expected[k],
-                each.reading.terms.estimated[SHARES, k],
-                each.variance[k],
-                each.squares[against, k],
-                each.reading.records,
-                each.worth,
-                each.heaviest,
-            )
-            for each in newest_first
-        ]
+    opposed, worth, heaviest = np.array(
+        [(each.squares[against, k], each.worth, each.heaviest) for each in newest_first]
     ).T
     total = worth.cumsum()
-    departure = direction * (worth * (share - expected)).cumsum() / total
-    missed = direction * (worth * (share - estimated - watch.accepted_miss[k])).cumsum() / total
-    slack = 0.75 if is_on else 1.0
-    is_material = (departure > slack * watch.tolerance[k]) & (missed > slack * _MISSED * departure)
-    if not is_material.any():
-        return None
 
     def variance_of_mean(variances: Floats) -> Floats:
         return (worth * worth * variances).cumsum() / (total * total)
@@ -127,17 +139,17 @@ def _evidence(
     # way. Those show the noise of a model that has got worse, and a shift cannot inflate them. A few windows
     # may lack them by the very chance that looks like a shift, so the longest horizon's noise counts too.
     shown = variance_of_mean(2 * opposed)
-    sampling = np.maximum(variance_of_mean(claimed), np.maximum(shown, shown[-1] * total[-1] / total))
-    variance = sampling + variance_of_mean(expected * (1 - expected) / records) + 1e-12
+    sampling = np.maximum(claimed, np.maximum(shown, shown[-1] * total[-1] / total))
+    variance = sampling + by_chance + 1e-12
     # The surer the model, the rarer and so the more lopsided its surprises.
     lopsided = np.sqrt(np.maximum(1 - 4 * sampling * total, 0))
     jump = np.maximum.accumulate(worth * heaviest) / total * lopsided
     horizons = np.arange(1, len(total) + 1)
     margin = surprise(departure, variance + watch.variance[k], jump)
     margin -= _HANDICAP * np.log2(np.maximum(horizons / _PROMPT, 1))
-    best = int(np.where(is_material, margin, -np.inf).argmax())
+    best = int(np.where(may_alert, margin, -np.inf).argmax())
     level = departure[best]
-    if margin[best] < _threshold(watch) - _TO_STAY * is_on:
+    if margin[best] < watch.threshold - _TO_STAY * is_on:
         return None
     now = variance + variance_of_mean(np.full(len(total), level) * heaviest) / 2  # were it still shifted
     if ((level / 2 - departure) * level / now)[: best + 1].max() > _OVER:
@@ -155,12 +167,13 @@ def detectable(sampling: Floats, weights: Floats, shares: Floats, records: int, 
     by_chance = (sampling + shares * (1 - shares) / records) / _PROMPT
     seen = rises - ndtri(0.8) * np.sqrt(by_chance + rises * (weights.mean() - 1 / records) / _PROMPT)
     jump = weights.max() / _PROMPT * np.sqrt(np.maximum(1 - 4 * sampling / weights.mean(), 0))
-    alerts = (seen > watch.tolerance) & (surprise(seen, by_chance + watch.variance, jump) > _threshold(watch))
+    alerts = (seen > watch.tolerance) & (surprise(seen, by_chance + watch.variance, jump) > watch.threshold)
     return np.where(alerts & (rises < 1 - shares), rises, 1).min(axis=0)
 
 
-def _threshold(watch: Watch) -> float:
-    tests = max(1, int(watch.up.sum() + watch.down.sum()))
-    if len(watch.up) == 2:  # one class up is the other down
-        tests = int(watch.up[0] | watch.down[1]) + int(watch.up[1] | watch.down[0])
-    return -float(ndtri(watch.false_alarm_rate / (COST * tests)))
+def threshold_at(false_alarm_rate: float, up: Bools, down: Bools) -> float:
+    """`up` and `down` are the classes that may alert that way."""
+    tests = max(1, int(up.sum() + down.sum()))
+    if len(up) == 2:  # one class up is the other down
+        tests = int(up[0] | down[1]) + int(up[1] | down[0])
+    return -float(ndtri(false_alarm_rate / (COST * tests)))

@@ -66,7 +66,7 @@ class LabelMemory(Struct):
         return corrected, {"windows": correction.windows, "labels": correction.labels}
 
     def shifts(
-        self, scored: ScoredWindow, shares: Floats, expected: Floats, watch: Watch
+        self, scored: ScoredWindow, shares: list[float], expected: Floats, watch: Watch
     ) -> dict[int, ClassEvidence]:
         """By class, the alerts that rest on labels. `shares` are the corrected ones."""
         recent = self.lessons.recent
@@ -75,9 +75,10 @@ class LabelMemory(Struct):
             return {}
         if self.alerts.directions and (correction := self.lessons.correction):
             # The correction fades as labels age, which is no sign that a shift is over.
-            unfaded = correction.correct(replace(scored.reading, window=correction.newest)).figures[SHARES]
-            shares, alerting = shares.copy(), list(self.alerts.directions)
-            shares[alerting] = unfaded[alerting]
+            unfaded = correction.correct(replace(scored.reading, window=correction.newest))
+            shares = [
+                unfaded[k].share if k in self.alerts.directions else own for k, own in enumerate(shares)
+            ]
         return self.alerts.update(recent, shares, expected, watch)
 
     def unlearn(self, window: int) -> None:
