@@ -128,8 +128,10 @@ def _recover(
     try:
         pieces = _documents(data) if splits else None
         is_json = True
-    except UNREADABLE as malformed:  # `decode` may have stopped before that, at a value that is no record
-        pieces, is_json, error = None, False, malformed
+    except UNREADABLE as malformed:
+        pieces, is_json = None, False
+        if isinstance(error, msgspec.ValidationError):  # `decode` stopped early, at a value that is no record
+            error = malformed
     if pieces is None and (mended := _mended(data)) != data:
         pieces, splits = [mended], splits + 1
     elif not is_json and not _OPENS.match(data) and _is_binary(data):
