@@ -62,6 +62,7 @@ class LateLabels:
             revisions = self._play_back(self._delayed, stream, judged, records.labels)
         elif judged.scored and (records.ids is not None or self._audit):
             revisions = self._await_by_id(stream, judged.scored, records)
+        self._streams.note_lapse(stream)
         if stream.segment == WHOLE:
             self.join.after_window()
             judged.report["label_problem"] = self.problem

@@ -29,6 +29,7 @@ class Streams:
         self._by_segment: dict[str, Stream] = {}
         self._segment_of: dict[int, str] = {}  # by a stream's number
         self._revisions: Counter[str] = Counter()
+        self._lapsed: set[str] = set()
         self._enrolled = 0
         self.enrol(WHOLE)
 
@@ -45,7 +46,14 @@ class Streams:
 
     @property
     def has_lapsed_alert(self) -> bool:
-        return any(stream.state.memory.labels.has_lapsed_alert for stream in self._by_segment.values())
+        return any(self._by_segment[each].state.memory.labels.has_lapsed_alert for each in self._lapsed)
+
+    def note_lapse(self, stream: Stream) -> None:
+        """After each of its windows, so that there is no need to look through thousands of streams."""
+        if stream.state.memory.labels.alerts.lapsed:
+            self._lapsed.add(stream.segment)
+        else:
+            self._lapsed.discard(stream.segment)
 
     def find(self, segment: str) -> Stream | None:
         """To look at."""
@@ -70,6 +78,7 @@ class Streams:
 
     def remove(self, segment: str) -> None:
         del self._segment_of[self._by_segment.pop(segment).state.number], self._revisions[segment]
+        self._lapsed.discard(segment)
         self.expectations.leave(segment, self._by_segment)
 
     def parts(self) -> dict[str, Part]:
@@ -87,3 +96,4 @@ class Streams:
         versions = self._references.of(segment)
         self._by_segment[segment] = Stream(self._model, segment, versions, self.expectations, state)
         self._segment_of[state.number] = segment
+        self.note_lapse(self._by_segment[segment])

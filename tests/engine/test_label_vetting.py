@@ -278,6 +278,22 @@ def test_a_correction_that_fades_between_labels_ends_neither_their_alert_nor_its
     assert [each for each, _ in groupby(outcomes)] == [(False, None), (True, None), (False, "overdue")]
 
 
+def test_a_segments_lapsed_alert_is_its_models_problem_through_a_restart():
+    monitor = Monitor(*REFERENCE, segments=["eu"] * 5000)
+    for window, (scores, labels) in enumerate(changed(windows(USUAL, 25))):
+        ids = 1000 * window + np.arange(1000)
+        for rows in np.split(
+            np.arange(1000), 2
+        ):  # each window of the whole is half labelled, which is no use
+            monitor.update(scores[rows], ids=ids[rows], segments=["eu"] * 500)
+            monitor.update(scores[rows])
+        if window < 5:
+            monitor.add_labels(ids, labels)
+    monitor.restore(monitor.save())
+    (whole,) = monitor.update(draw(USUAL, 1000)[0])
+    assert problems([whole]) == ["overdue"]
+
+
 def test_accepting_ends_the_problem_of_overdue_labels_which_outlives_a_restart():
     monitor, traffic = Monitor(*REFERENCE), changed(windows(USUAL, 30))
     run(monitor, traffic[:28], lambda ids, *_: [(ids, 0, {})] * bool(ids[0] < 8000))
