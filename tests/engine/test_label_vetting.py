@@ -88,6 +88,19 @@ def test_picks_are_set_aside_if_a_weak_model_cannot_rule_out_that_one_class_is_s
     assert reports[-1]["label_problem"]["reason"] == "picks_unanswered"
 
 
+@pytest.mark.parametrize("part_skipped", [1, 0.8])
+def test_picks_are_set_aside_if_one_class_is_skipped_and_the_scores_no_longer_point_to_it(part_skipped):
+    shares, rng = [0.85, 0.15], np.random.default_rng(0)
+    traffic = [(scores, rng.permutation(labels)) for scores, labels in windows(shares, 30, separation=1)]
+
+    def team(ids, truth, picked):
+        return [(picked[(truth[picked] == 0) | (rng.random(len(picked)) > part_skipped)], 0, {})]
+
+    reports = run(Monitor(*draw(shares, 5000, separation=1), audit=30), traffic, team)
+    assert not any(report["audited"] for report in reports[8:])
+    assert shares_of(reports[8:], 1).mean() == pytest.approx(0.15, abs=0.02)
+
+
 def test_picks_are_set_aside_if_those_skipped_are_unlike_the_rest():
     shares, sure = [0.6, *[0.08] * 5], {"separation": 4}
     traffic = windows(shares, 20, **sure)

@@ -1,6 +1,7 @@
 """All that one stream keeps about labels: the windows that wait for them, and what they have taught."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -86,8 +87,9 @@ class LabelMemory(Struct):
         self.lessons = Lessons(first_window=window)
 
     def wanted(self, first_window: int) -> Iterator[WantedLabels]:
-        for number, window in self.awaiting.items():
-            if number >= first_window and (picks := window.picks) and picks.unanswered:
+        newest = takewhile(lambda number: number >= first_window, reversed(self.awaiting))
+        for number in sorted(newest):
+            if (picks := self.awaiting[number].picks) and picks.unanswered:
                 assert picks.id_texts is not None
                 rows = slice(None) if picks.unanswered == 1 else picks.labels == NO_LABEL
                 yield WantedLabels(

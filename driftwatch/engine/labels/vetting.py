@@ -12,6 +12,7 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.batch import NO_LABEL
+from driftwatch.engine.estimate.cuts import Cuts
 from driftwatch.engine.labels.observation import Observation, Sample, combined, of_counts, of_sample, surprise
 from driftwatch.engine.labels.picking import Picks
 from driftwatch.engine.labels.problems import NOT_RANDOM, PICKS_UNANSWERED, SAMPLE_SKEWED
@@ -29,6 +30,10 @@ _OUTWEIGHS = 1.5
 _RECENT = 4  # labelled windows
 _MOST_SKIPPED = 0.3  # of a window's picks, by weight
 _AGAINST_ONE_CLASS = 3.0  # log odds, 20 to 1
+_FEWEST_TO_SHOW, _PART_OF_SKIPPED = (
+    3.0,
+    0.25,
+)  # picks of a class: fewer may be absent by chance, or matter little
 _UNLIKE = 3.0  # standard deviations, between the scores of skipped picks and of all picks
 _SKEWED = 3.5  # standard deviations. A fair sample is this far off once in 2,000.
 
@@ -112,16 +117,21 @@ def _is_answered(window: LabelledWindow, picks: Picks, neighbours: list[Labelled
 
 def _are_skipped_at_random(audits: list[Picks]) -> bool:
     """By their scores, the picks with no label must be like the rest, and plainly not all of one class."""
-    skipped = [each.posteriors[:, each.labels == NO_LABEL] for each in audits]
-    counts = [each.shape[1] for each in skipped]
-    usual = np.array([each.posteriors.mean(axis=1) for each in audits]).T.repeat(counts, axis=1)
-    scatter = np.array([each.posteriors.var(axis=1) for each in audits]).T.dot(counts)
-    posteriors = np.concatenate(skipped, axis=1)
+    posteriors = np.concatenate([each.posteriors for each in audits], axis=1)
+    labels, cuts = np.concatenate([each.labels for each in audits]), Cuts([len(each.rows) for each in audits])
+    usual, is_skipped = cuts.to_records(cuts.means(posteriors)), labels == NO_LABEL
     # If just class k were skipped, a pick would be so in proportion to its posterior of k. The floor
     # leaves room for a model that is now and then confidently wrong.
-    odds = np.log(0.05 + 0.95 * posteriors / np.maximum(usual, 1e-9)).sum(axis=1)
-    unlike = surprise((posteriors - usual).sum(axis=1), scatter + 1e-9, posteriors.max(axis=1) / 2)
-    return bool(odds.max() < -_AGAINST_ONE_CLASS and np.abs(unlike).max() < _UNLIKE)
+    odds = np.log(0.05 + 0.95 * posteriors / np.maximum(usual, 1e-9))
+    if odds.dot(is_skipped).max() >= -_AGAINST_ONE_CLASS:
+        return False
+    # That holds only if the scores do point to class k, which its labels must show, if it is large enough.
+    is_shown = np.vecdot(odds, labels == np.arange(len(odds))[:, None]) > 0
+    is_small = posteriors.sum(axis=1) < max(_FEWEST_TO_SHOW, _PART_OF_SKIPPED * is_skipped.sum())
+    apart, highest = posteriors - usual, posteriors[:, is_skipped].max(axis=1)
+    scatter = cuts.to_records(cuts.means(apart * apart)).dot(is_skipped)
+    unlike = surprise(apart.dot(is_skipped), scatter + 1e-9, highest / 2)
+    return bool((is_shown | is_small).all() and np.abs(unlike).max() < _UNLIKE)
 
 
 def _of_picks(window: LabelledWindow, picks: Picks) -> Observation:
