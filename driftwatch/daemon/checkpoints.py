@@ -56,7 +56,7 @@ class Checkpoints:
         if self.outcome.error:
             interval = _RETRY
         elif self.fleet.unsaved:
-            interval = max(0.1, min(20 * self._took, usual))
+            interval = max(0.1, min(50 * self._took, usual))
         elif self.changed:
             interval = usual
         else:

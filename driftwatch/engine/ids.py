@@ -26,7 +26,7 @@ def hash_ids(ids: Sequence[Any]) -> Ints:
         texts = ids
     else:
         return _numbers(b"".join(map(_digest, ids)))
-    return _numbers(b"".join(map(xxh3_64_digest, map(str.encode, texts))))
+    return _numbers(b"".join([xxh3_64_digest(text.encode()) for text in texts]))
 
 
 def id_texts(ids: Sequence[object], hashes: Ints) -> Texts:

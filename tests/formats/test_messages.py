@@ -1,6 +1,7 @@
 """Messages that are read together give what each would give alone."""
 
 import json
+from datetime import datetime, timedelta, timezone
 from io import BytesIO
 
 import fastavro
@@ -61,3 +62,19 @@ def test_a_messages_neighbours_change_nothing(messages):
 def test_avro_is_routed_by_its_model():
     messages = [avro({"model": model, "output": {"value": 0.25}}) for model in "aba"]
     assert outcomes([messages]) == [(0, "a", "0.25"), (1, "b", "0.25"), (2, "a", "0.25")]
+
+
+OFFSETS = st.integers(-12 * 60, 14 * 60).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+MOMENTS = st.datetimes(datetime(1960, 1, 1), datetime(2100, 1, 1), timezones=OFFSETS)  # noqa: DTZ001
+
+
+@settings(deadline=None)
+@given(MOMENTS, st.sampled_from("T "), st.sampled_from(["", "9", "999"]), st.floats(0, 1))
+def test_a_few_records_are_read_to_the_same_digits_as_many(moment, between, nanoseconds, score):
+    text = moment.isoformat(between, "microseconds").replace("+00:00", "Z")
+    record = json.dumps({"score": score, "timestamp": text[:26] + nanoseconds + text[26:]}).encode()
+    router = Router({"a": Decoder(ModelConfig(reference="unread"), ["no", "yes"], ids=False)}, "a")
+    for count in (1, 100):
+        (decoded,) = router.decode_in_parts(Messages([record] * count, str))
+        assert decoded["a"].batch.times.tolist() == [moment.timestamp()] * count
+        assert decoded["a"].batch.scores[1].tolist() == [score] * count

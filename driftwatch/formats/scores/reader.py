@@ -86,7 +86,9 @@ class ScoreReader:
             forms.append(self.form)
             self.form = forms[0]
             faults |= {row: fault for row, fault in found_faults.items() if lacking[row]}
-            lacking = np.isnan(scores).all(axis=0)
+            if not np.count_nonzero(lacking := np.isnan(scores[0])):
+                break
+            lacking &= np.isnan(scores).all(axis=0)
             lacking[list(faults)] = False
             if not lacking.any():
                 break
@@ -133,11 +135,10 @@ class ScoreReader:
         if all(column is None for column in columns):
             return None
         self.form = "columns"
-        scores = np.full((len(columns), len(rows.origins)), np.nan)
-        for class_scores, column in zip(scores, columns, strict=True):
-            if column is not None:
-                class_scores[:] = numbers(column)
-        if len(scores) == 2 and not self.logits and (absent := np.isnan(scores)).any():
+        scores = np.empty((len(columns), len(rows.origins)))
+        for at, column in enumerate(columns):
+            scores[at] = np.nan if column is None else numbers(column)
+        if len(scores) == 2 and not self.logits and np.count_nonzero(absent := np.isnan(scores)):
             return np.where(absent, 1 - scores[::-1], scores)  # one of two classes says all
         return scores
 

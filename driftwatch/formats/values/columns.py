@@ -24,6 +24,7 @@ from driftwatch.posteriors.classes import NO_LABEL
 from driftwatch.posteriors.spelling import spelling
 
 type Column = list[Any] | "pa.Array"  # pyarrow is imported only for tables
+FEW_VALUES = 24  # up to so many, it is quicker to look at each than to start a way that is fast for many
 _ONE_FLOAT = msgspec.msgpack.encode(0.0)
 _FLOAT_BYTES = len(_ONE_FLOAT)
 
@@ -69,7 +70,7 @@ def as_numpy(array: pa.Array) -> NDArray[Any]:
 def numbers(column: Column) -> Floats:
     """NaN where there is no number. Text counts, even with a decimal comma."""
     if isinstance(column, list):
-        clean = plain_numbers(column)
+        clean = plain_numbers(column) if len(column) > FEW_VALUES else None
         return np.array([number(value) for value in column], np.float64) if clean is None else clean
     try:
         if is_text(column) and "," in (value_at(column, 0) or ""):

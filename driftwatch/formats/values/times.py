@@ -19,6 +19,7 @@ from driftwatch.config.model import DateOrder
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.values.columns import (
+    FEW_VALUES,
     Column,
     as_numpy,
     distinct,
@@ -33,6 +34,7 @@ _WEEKDAY_OR_TIME = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:\d\d?:[\
 _THREE_NUMBERS = re.compile(rf"(?i)\s*{_WEEKDAY_OR_TIME}(\d{{1,2}})([/. -])(\d{{1,2}})\2(\d{{2,4}})(?!\d)")
 # As in file names. ISO 8601 would take the minutes of 2026-02-01-14-05 for an offset.
 _LARGEST_FIRST = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D\s?(\d\d?)[^\d:+](\d\d)(?:[^\d:+](\d\d)(\.\d+)?)?Z?")
+_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 _COMPACT_DATE = re.compile(
     r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}|\d{6}))?(?:\.0)?"
@@ -225,6 +227,10 @@ def _uniform(column: Column) -> Floats | None:
     """The whole column at once, if it is all numbers or all ISO 8601."""
     if isinstance(column, list) and not isinstance(column[0], str):
         return _all_epochs(column)
+    if isinstance(column, list) and len(column) <= FEW_VALUES:
+        with suppress(TypeError, ValueError):
+            if all(map(_WITH_OFFSET.fullmatch, column)):
+                return np.array([datetime.fromisoformat(text).timestamp() for text in column])
     try:
         array = text_array(column) if isinstance(column, list) else column
         if is_text(array):
