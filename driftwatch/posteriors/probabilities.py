@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -18,33 +19,27 @@ def ones(count: int) -> Floats:
     return np.ones(count)
 
 
+def record_totals(scores: Floats) -> Floats:
+    """Of scores (classes, records), added class by class. numpy adds a lone record's in another order."""
+    return np.ascontiguousarray(scores).sum(axis=0) if scores.shape[1] > 1 else scores.cumsum(axis=0)[-1]
+
+
 def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
     """Scores (classes, records) scaled to sum to 1, and for each record whether it held probabilities."""
     with np.errstate(all="ignore"):
-        totals = scores.sum(axis=0)
+        totals = record_totals(scores)
         least, scaled = scores.min(axis=0), scores / totals
-        if (below := least < 0).any():
+        if np.count_nonzero(below := least < 0):
             clipped = np.maximum(scores[:, below], 0)
-            scaled[:, below] = clipped / clipped.sum(axis=0)
-    return scaled, _is_sound(totals, least, _rounding(len(scores)))
+            scaled[:, below] = clipped / record_totals(clipped)
+    return scaled, (np.abs(totals - 1) <= _rounding(len(scores))) & (least >= -ROUNDING)
 
 
-def record_check(classes: int) -> Callable[[Any], bool]:
-    """The same check, of one record in a list, without the cost of an array."""
-    rounding = _rounding(classes)
-
-    def are_probabilities(record: Any) -> bool:
-        try:
-            is_row = type(record) is list and len(record) == classes
-            return is_row and _is_sound(sum(record), min(record), rounding)
-        except TypeError, ValueError:
-            return False
-
-    return are_probabilities
-
-
-def _is_sound(total: Any, least: Any, rounding: float) -> Any:
-    return (abs(total - 1) <= rounding) & (least >= -ROUNDING)
+def record_check(classes: int) -> Callable[[bytes], bool]:
+    """Whether one record's little-endian doubles are sure to pass that check, without making an array."""
+    unpack, allowed = Struct(f"<{classes}d").unpack, 0.99 * _rounding(classes)
+    # The top bit of each double's last byte is its sign.
+    return lambda record: record[7::8].isascii() and abs(sum(unpack(record)) - 1.0) <= allowed
 
 
 def _rounding(classes: int) -> float:
@@ -70,14 +65,15 @@ def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
     if cells.item(cells.argmin()) >= 0:  # false for NaN too
         sums = posteriors.dot(ones(posteriors.shape[1]))
         worst = max(sums.item(sums.argmax()) - 1, 1 - sums.item(sums.argmin()))
-        if worst <= _SUM_EXACT:
+        if worst <= 0.99 * _SUM_EXACT:  # at the edge, the order of adding would decide
             return posteriors
-    scaled, good = as_probabilities(posteriors.T)
+    scores = np.ascontiguousarray(posteriors.T)
+    scaled, good = as_probabilities(scores)
     if not good.all():
         raise ValueError(_first_fault(posteriors))
     # An exact row stays as it is, so that no record depends on those that came with it.
-    is_exact = (np.abs(posteriors.sum(axis=1) - 1) <= _SUM_EXACT) & (posteriors.min(axis=1) >= 0)
-    return np.where(is_exact[:, None], posteriors, scaled.T)
+    is_exact = (np.abs(record_totals(scores) - 1) <= _SUM_EXACT) & (scores.min(axis=0) >= 0)
+    return np.where(is_exact, scores, scaled).T
 
 
 def _first_fault(posteriors: Floats) -> str:

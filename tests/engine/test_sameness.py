@@ -113,6 +113,8 @@ def test_a_single_record_brings_the_report_that_it_completes(window):
         {"posteriors": [[np.nan, 0.5, 0.5]]},
         {"posteriors": [[-0.5, 1.0, 0.5]]},
         {"posteriors": [[None, 0.5, 0.5]]},
+        {"posteriors": np.array([[1.0, 0.5, -0.5]])},
+        {"posteriors": np.array([[np.inf, 0.5, 0.5]], np.float32)},
         {"labels": ["no such class"]},
         {"timestamps": [1e30]},
         {"timestamps": [MARCH, MARCH]},

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta, timezone
 from io import BytesIO
 
 import fastavro
+import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -73,8 +75,21 @@ MOMENTS = st.datetimes(datetime(1960, 1, 1), datetime(2100, 1, 1), timezones=OFF
 def test_a_few_records_are_read_to_the_same_digits_as_many(moment, between, nanoseconds, score):
     text = moment.isoformat(between, "microseconds").replace("+00:00", "Z")
     record = json.dumps({"score": score, "timestamp": text[:26] + nanoseconds + text[26:]}).encode()
-    router = Router({"a": Decoder(ModelConfig(reference="unread"), ["no", "yes"], ids=False)}, "a")
+    router = Router({"a": Decoder(ModelConfig(reference="unread"), ["0", "1"], ids=False)}, "a")
     for count in (1, 100):
         (decoded,) = router.decode_in_parts(Messages([record] * count, str))
         assert decoded["a"].batch.times.tolist() == [moment.timestamp()] * count
         assert decoded["a"].batch.scores[1].tolist() == [score] * count
+
+
+@pytest.mark.parametrize("options", [{}, {"scores": "logits"}, {"top_k": 9}])
+def test_a_lone_record_of_many_classes_is_scaled_to_the_same_digits(options):
+    rows = np.random.default_rng(0).dirichlet(np.ones(12), 40).round(4)
+    records = [json.dumps({"proba": row}).encode() for row in rows.tolist()]
+    decoder = Decoder(ModelConfig(reference="unused", **options), list("abcdefghijkl"), ids=False)
+
+    def scores(messages):
+        (decoded,) = Router({"a": decoder}, "a").decode_in_parts(Messages(messages, str))
+        return decoded["a"].batch.scores.T.tolist()
+
+    assert [scores([record])[0] for record in records] == scores(records)

@@ -1,9 +1,10 @@
-"""Records that `Monitor` is given one at a time, gathered in lists until one of them could close a window.
+"""Records that `Monitor` is given one at a time, gathered until one of them could close a window.
 
 Making arrays costs as much for one record as for hundreds. Only records that are plainly good are
 gathered, so any other is still read, or refused, in the call that brought it.
 """
 
+import struct
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ import numpy as np
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.windowing.windower import Room
-from driftwatch.formats.values.columns import plain_numbers
 from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.probabilities import record_check
+
+_DOUBLE = np.dtype("<f8")
+_pack_score = struct.Struct("<d").pack
 
 
 class Fields(NamedTuple):
@@ -28,10 +31,11 @@ class Fields(NamedTuple):
 
 class SingleRecords:
     def __init__(self, classes: ClassIndex) -> None:
-        self._index, self._classes = classes, len(classes)
+        self._index, self._shape = classes, (1, len(classes))
+        self._pack_row = struct.Struct(f"<{len(classes)}d").pack
         self._are_probabilities = record_check(len(classes))
         self._room, self._left, self._is_one_score = Room(), 0, False
-        self._scores: list[Any] = []  # flat
+        self._scores = bytearray()  # doubles, row after row
         self._fields: dict[str, list[Any]] = {}
 
     def expect(self, posteriors: Any, fields: Fields | None, room: Room) -> None:
@@ -43,28 +47,35 @@ class SingleRecords:
         """Whether this call's records were taken."""
         if self._left <= 0:
             return False
-        row = _only(posteriors)
         if self._is_one_score:
-            if not (type(row) is float and 0 <= row <= 1):
+            if type(score := _only(posteriors)) is not float or not 0 <= score <= 1:
                 return False
-            row = (row,)
-        elif not self._are_probabilities(row):
+            scores = _pack_score(score)
+        elif not (scores := self._row_in(posteriors)) or not self._are_probabilities(scores):
             return False
         if (fields or self._fields) and not self._gather_fields(fields or Fields()):
             return False
-        self._scores += row
+        self._scores += scores
         self._left -= 1
         return True
 
     def take(self) -> tuple[Floats, Fields] | None:
         """All that is gathered, as one call's arguments. No more is gathered until `expect`."""
         scores, fields = self._scores, self._fields
-        self._scores, self._fields, self._left = [], {}, 0
+        self._scores, self._fields, self._left = bytearray(), {}, 0
         if not scores:
             return None
-        if (flat := plain_numbers(scores)) is None:
-            flat = np.array(scores, np.float64)
-        return flat if self._is_one_score else flat.reshape(-1, self._classes), Fields(**fields)
+        flat = np.frombuffer(scores, _DOUBLE)
+        return flat if self._is_one_score else flat.reshape(-1, len(self._index)), Fields(**fields)
+
+    def _row_in(self, given: Any) -> bytes:
+        """Empty unless it is one row, with a number for each class."""
+        if type(given) is np.ndarray and given.shape == self._shape and given.dtype == _DOUBLE:
+            return given.tobytes()
+        try:
+            return self._pack_row(*row) if type(row := _only(given)) is list else b""
+        except struct.error:
+            return b""
 
     def _gather_fields(self, fields: Fields) -> bool:
         values = []

@@ -15,10 +15,12 @@ Records that do have labels are checked as a reference is. So are those with a p
 scores, which agrees with them at least as well as the truth does.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.engine.batch import NO_LABEL
+from driftwatch.engine.batch import NO_LABEL, top_class
 from driftwatch.posteriors.sanity import (
     BY_CHANCE,
     Misreading,
@@ -96,7 +98,7 @@ class FirstRecords:
         mended = scores[np.argsort(refusal.order)]
         if len(rows := np.flatnonzero(labels != NO_LABEL)):
             return bool(mended[labels[rows], rows].sum() > scores[labels[rows], rows].sum())
-        usual = self._reference.dot(self._weights())
+        usual = self._reference.dot(self._weights)
         return bool(np.abs(mended.mean(axis=1) - usual).sum() < np.abs(scores.mean(axis=1) - usual).sum())
 
     def _are_predicted_classes(self, scores: Floats) -> bool:
@@ -108,9 +110,16 @@ class FirstRecords:
         stretches = np.count_nonzero(np.diff(scores.argmax(axis=0)))
         return bool(chance ** (stretches if (confidence == 1).any() else scores.shape[1]) < BY_CHANCE)
 
+    @cached_property
     def _weights(self) -> Floats:
         """What each kept row of the reference stands for."""
         return (self._shares / self._counts)[self._labels]
+
+    @cached_property
+    def _cells(self) -> tuple[_Cells, Floats]:
+        """With the reference's share in each."""
+        cells = _Cells(self._reference)
+        return cells, cells.shares(self._reference, self._weights)
 
     def _labels_disagree(self, scores: Floats, labels: Ints) -> bool:
         """Whether the model is wrong far more often than its reference says. Drift alone can do that too."""
@@ -118,13 +127,12 @@ class FirstRecords:
         return bool((scores.argmax(axis=0) == labels).mean() < recall[labels].mean() - _ALIKE)
 
     def _order_like_the_reference(self, scores: Floats) -> tuple[int, ...]:
-        weights, count = self._weights(), scores.shape[1]
+        weights, count = self._weights, scores.shape[1]
         order = np.empty(len(scores), np.intp)
         order[scores.mean(axis=1).argsort()] = self._reference.dot(weights).argsort()
         if (order == np.arange(len(order))).all():
             return ()
-        cells = _Cells(self._reference)
-        usual = cells.shares(self._reference, weights)
+        cells, usual = self._cells
         noise = np.sqrt(usual * (1 / count + weights.dot(weights))).sum() / 2
         if noise > _FAR or _distance(cells.shares(scores[order.argsort()]), usual) > _ALIKE + noise:
             return ()
@@ -145,7 +153,7 @@ class _Cells:
     """Each top class, cut at quantiles of its confidence in the reference."""
 
     def __init__(self, reference: Floats) -> None:
-        top, confidence = reference.argmax(axis=0), reference.max(axis=0)
+        top, confidence = top_class(reference)
         edges = []
         for k in range(len(reference)):
             own = confidence[top == k]
@@ -155,7 +163,8 @@ class _Cells:
         self._edges = np.unique(edges)
 
     def shares(self, scores: Floats, weights: Floats | None = None) -> Floats:
-        cells = self._edges.searchsorted(2 * scores.argmax(axis=0) + scores.max(axis=0)) - 1
+        top, confidence = top_class(np.ascontiguousarray(scores))
+        cells = self._edges.searchsorted(2 * top + confidence) - 1
         counts = np.bincount(cells, weights, len(self._edges))
         return counts / counts.sum()
 

@@ -29,7 +29,7 @@ from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.confidence import ScoreMeaning, with_confidence
 from driftwatch.posteriors.named_scores import by_name
 from driftwatch.posteriors.naming import renumbered
-from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities
+from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities, record_totals
 
 _Form = Callable[[Rows, Faults], Floats | None]
 
@@ -118,7 +118,7 @@ class ScoreReader:
         raw = scores
         if self.logits:
             scores = np.exp(scores - np.fmax.reduce(scores, axis=0))
-            scores /= np.nansum(scores, axis=0)
+            scores /= record_totals(np.nan_to_num(scores))
         if self.config.top_k and self.config.top_k < len(scores):
             scores = _top_k(scores, self.config.top_k, renormalise=self.logits)
         scores, good = as_probabilities(scores)
@@ -295,7 +295,7 @@ def _top_k(scores: Floats, k: int, renormalise: bool) -> Floats:
     order = np.argsort(-np.nan_to_num(scores, nan=-np.inf), axis=0, kind="stable")[:k]
     kept = np.take_along_axis(scores, order, axis=0)
     if renormalise:  # k logits say nothing of the rest
-        kept /= kept.sum(axis=0)
-    spread = np.tile(np.maximum(1 - kept.sum(axis=0), 0) / (len(scores) - k), (len(scores), 1))
+        kept /= record_totals(kept)
+    spread = np.tile(np.maximum(1 - record_totals(kept), 0) / (len(scores) - k), (len(scores), 1))
     np.put_along_axis(spread, order, kept, axis=0)
     return spread
