@@ -43,7 +43,7 @@ class _FromLabelShares(Quantifier):
 
     def _is_plain(self, X: Any) -> bool:
         """Whether X is an array of the right shape, and this is fitted to posteriors."""
-        is_array = type(X) is np.ndarray and X.dtype.char == "d" and getattr(self, "_scorer", True) is None
+        is_array = type(X) is np.ndarray and X.dtype == float and getattr(self, "_scorer", True) is None
         return is_array and X.shape[1:] == self.classes_.shape and len(X) > 0 and self._reader.takes_arrays
 
 
