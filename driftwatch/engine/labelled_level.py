@@ -1,8 +1,7 @@
 """What labels add to a level that the scores have measured, for it to be accepted."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from driftwatch.engine.expected.recent import Measured
 from driftwatch.engine.labels.reading import SHARES

@@ -23,28 +23,26 @@ class WeekTable:
         spread, usual_spread = (np.maximum(each * (1 - each), _RAREST) for each in (shares, level.shares))
         inexact = np.minimum(_INEXACT * cycle.unmixed.std(axis=0), _MOST_INEXACT)
         doubts = (cycle.variance + inexact**2) * spread**2, level.variance * (spread / usual_spread) ** 2
-        means = self._means = np.hstack([shares, unmixed, *doubts])  # (WEEK, 4 x classes)
+        means = np.stack([shares, unmixed, *doubts], axis=1)
         self._by_labels = level.by_labels
         keys = [HOUR_OF_DAY, WEEKDAY] if cycle.period == "week" else [HOUR_OF_DAY]
         self._usual_parts = [(key, np.bincount(key, cycle.traffic)) for key in keys]
         # The gentler of the slopes to the hours before and after, so a ramp is followed and a step stays one.
         before, after = means - np.roll(means, 1, axis=0), np.roll(means, -1, axis=0) - means
-        self._slopes = np.median([before, after, np.zeros_like(means)], axis=0)
+        lines = np.stack([means, np.median([before, after, np.zeros_like(means)], axis=0)], axis=1)
+        lines[:, :, 3] += lines[:, :, 2]  # the cycle's doubt and the level's together
+        self._lines = lines.reshape(WEEK, 2, -1)  # for each slot, the value at its middle and the slope
 
     def at(self, timing: Timing) -> Expectation:
-        left = 1.0
         if (hours := timing.by_hour) is None:
-            slot = int(timing.middle // 1) % WEEK
-            row = self._means[slot] + (timing.middle % 1 - 0.5) * self._slopes[slot]
+            row = np.dot((1, timing.middle % 1 - 0.5), self._lines[int(timing.middle // 1) % WEEK])
         else:
-            slots, weights = hours.hours % WEEK, hours.records / hours.records.sum()
-            row = weights.dot(self._means[slots]) + (weights * hours.past_half).dot(self._slopes[slots])
-            if len(slots) > _BRIEF:
-                left = self._left_of_cycle(slots, weights)
-        shares, unmixed, of_cycle, of_level = row.reshape(4, -1)
-        return Expectation(
-            shares / sum(shares.tolist()), unmixed, left * of_cycle + of_level, self._by_labels
-        )
+            slots, weights = hours.hours % WEEK, hours.records / sum(hours.records.tolist())
+            row = weights.dot(self._lines[slots, 0] + hours.past_half[:, None] * self._lines[slots, 1])
+        shares, unmixed, of_cycle, variance = row.reshape(4, -1)
+        if hours and len(slots) > _BRIEF:
+            variance -= (1 - self._left_of_cycle(slots, weights)) * of_cycle
+        return Expectation(shares / sum(shares.tolist()), unmixed, variance, self._by_labels)
 
     def _left_of_cycle(self, slots: Ints, weights: Floats) -> float:
         """The part of the cycle's variance that stays in a window: none, if its hours are the usual mix."""

@@ -1,10 +1,10 @@
 """What a window is compared with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from msgspec import Struct
 
 from driftwatch.arrays import Floats
 
@@ -15,8 +15,7 @@ def moved_by(shares: Floats, step: Floats) -> Floats:
     return moved / moved.sum()
 
 
-@dataclass(frozen=True, eq=False)
-class Expectation:
+class Expectation(Struct, frozen=True, eq=False, gc=False):
     shares: Floats  # the true shares that are expected, as far as the scores show them
     unmixed: Floats  # what the unmixed statistic is expected to read: `shares`, unless the inputs drift
     variance: Floats  # the doubt of `shares` beyond the baseline's own, which does not average out
