@@ -17,7 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.limits.made_up import predictions, reference
-from benchmarks.speed.setup import DRIFTWATCH, peak_megabytes
+from benchmarks.peak_memory import peak_megabytes
+from benchmarks.speed.setup import DRIFTWATCH
 from benchmarks.tables import print_header, print_row
 from driftwatch import limits
 from driftwatch.limits import MIB

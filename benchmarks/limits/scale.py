@@ -9,7 +9,8 @@ import numpy as np
 import psutil
 
 from benchmarks.limits.made_up import predictions, reference
-from benchmarks.speed.setup import cpu_seconds, peak_megabytes
+from benchmarks.peak_memory import peak_megabytes
+from benchmarks.speed.setup import cpu_seconds
 from benchmarks.tables import print_header, print_row
 from tests.support.daemon import Daemon
 from tests.support.model import append, jsonl

@@ -14,7 +14,8 @@ import numpy as np
 import psutil
 import yaml
 
-from benchmarks.speed.setup import PEER, Race, cpu_seconds, peak_megabytes, rate_of, records_taken
+from benchmarks.peak_memory import peak_megabytes
+from benchmarks.speed.setup import PEER, Race, cpu_seconds, rate_of, records_taken
 from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
 from tests.support.daemon import Daemon

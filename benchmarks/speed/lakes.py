@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.speed.setup import DRIFTWATCH, Race, cost_of, peak_megabytes, rate_of
+from benchmarks.peak_memory import peak_megabytes
+from benchmarks.speed.setup import DRIFTWATCH, Race, cost_of, rate_of
 from benchmarks.tables import print_header, print_row
 from tests.support.daemon import Daemon
 from tests.support.kafka_broker import Broker

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
+from benchmarks.peak_memory import peak_megabytes
 from benchmarks.pools import load_pool
 from benchmarks.speed.traffic import Traffic
 from driftwatch.cli import main
@@ -73,12 +74,6 @@ def extra_costs(plain: Job, *others: Job) -> list[str]:
 
     best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(_REPEATS)], axis=0)
     return [f"{each / best[0] - 1:+.0%}" for each in best[1:]]
-
-
-def peak_megabytes(pid: int) -> float:
-    """From /proc, since getrusage would count the memory of the process that forked it."""
-    status = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()
-    return int(status[0]) * 1024 / 1e6 if status else 0.0
 
 
 def cpu_seconds(pid: int) -> float:

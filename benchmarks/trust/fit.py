@@ -70,12 +70,9 @@ class Trial:
             memory, (shares, alerts) = Memory(Evidence.fresh(classes)), np.zeros((2, *actual.shape))
             for is_misfit, alike in groupby(misfits):
                 rows = slice(start, start + (count := len(list(alike))))
-                memory.follow_fit(count, is_misfit=is_misfit)
-                memory.drift = memory.drift or departure.DriftMemory.fresh(classes)
                 expected = Expectation.stacked([fitted.steady] * count)
-                estimates = fitted.estimate(memory.drift, windows[rows], expected)
-                verdicts = fitted.rule.update(
-                    memory.evidence, windows[rows], estimates, expected, mix, is_misfit=is_misfit
+                estimates, verdicts = memory.compare(
+                    fitted, fitted.rule, windows[rows], expected, mix, is_misfit=is_misfit
                 )
                 for at, shifts in enumerate(verdicts.shifts, start):
                     for k, shift in shifts.items():

@@ -8,10 +8,15 @@ from msgspec import Struct, field
 from driftwatch.engine.alerts.change_points import ChangeHistories
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.alerts.misfit import MisfitState
+from driftwatch.engine.alerts.shift import Mix, ShiftRule, Verdicts
 from driftwatch.engine.estimate.departure import DriftMemory
+from driftwatch.engine.estimate.drift import Estimates
+from driftwatch.engine.estimate.window_estimate import WindowEstimates
 from driftwatch.engine.expected.recent import RecentWindows
+from driftwatch.engine.fitted import FittedReference
 from driftwatch.engine.labels.memory import LabelMemory
 from driftwatch.engine.labels.scoring import Scores
+from driftwatch.engine.reference.expectation import Expectation
 from driftwatch.engine.versions import VersionMemory
 
 
@@ -36,8 +41,24 @@ class Memory(Struct):
     misfit_windows: int = 0  # the latest, in a row
     drift_before_misfit: DriftMemory | None = None
 
-    def follow_fit(self, windows: int, *, is_misfit: bool) -> None:
-        """Call it before they are judged. What a spell of misfit taught is taken back when it ends.
+    def compare(
+        self,
+        leader: FittedReference,
+        rule: ShiftRule,
+        windows: WindowEstimates,
+        expected: Expectation,
+        mix: Mix,
+        *,
+        is_misfit: bool,
+    ) -> tuple[Estimates, Verdicts]:
+        """Estimate and judge some successive windows, which all fit or all do not, and learn from them."""
+        self._follow_fit(len(windows.records), is_misfit)
+        self.drift = self.drift or DriftMemory.fresh(len(leader.classes))
+        estimates = leader.estimate(self.drift, windows, expected)
+        return estimates, rule.update(self.evidence, windows, estimates, expected, mix, is_misfit=is_misfit)
+
+    def _follow_fit(self, windows: int, is_misfit: bool) -> None:
+        """What a spell of misfit taught is taken back when it ends.
 
         After a bad deploy, the return to normal would otherwise be read as an incident.
         """

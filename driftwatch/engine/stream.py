@@ -13,7 +13,6 @@ from driftwatch.engine.alerts.change_points import ChangeDetector
 from driftwatch.engine.alerts.evidence import Evidence
 from driftwatch.engine.alerts.shift import Shift, Verdicts
 from driftwatch.engine.batch import NO_LABEL, Batch
-from driftwatch.engine.estimate.departure import DriftMemory
 from driftwatch.engine.estimate.drift import Estimates
 from driftwatch.engine.expected.expectations import Expectations
 from driftwatch.engine.expected.recent import Measured
@@ -201,14 +200,13 @@ class Stream:
         if first.has_new_leader:
             memory.drift = memory.drift_before_misfit = None
             memory.labels.unlearn(self.state.windows)
-        memory.follow_fit(len(run.records), is_misfit=(is_misfit := first.misfit is not None))
-        memory.drift = memory.drift or DriftMemory.fresh(len(self.model.classes))
-        estimates = first.leader.estimate(memory.drift, run.estimates, expected)
-        mix = self.versions.mix(run.readings, expected.shares, memory.versions)
-        verdicts = self.fitted.rule.update(
-            memory.evidence, run.estimates, estimates, expected, mix, is_misfit=is_misfit
+        mix, is_misfit = (
+            self.versions.mix(run.readings, expected.shares, memory.versions),
+            first.misfit is not None,
         )
-        return estimates, verdicts
+        return memory.compare(
+            first.leader, self.fitted.rule, run.estimates, expected, mix, is_misfit=is_misfit
+        )
 
     def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:
         """A late or blind window's report. It judges nothing, and teaches nothing."""
