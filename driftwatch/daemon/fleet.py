@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 from driftwatch.arrays import Ints
 from driftwatch.engine.gathering import Gathering
@@ -66,11 +67,16 @@ class Fleet:
             count = len(chunk.payloads) if isinstance(chunk, Messages) else 1
             yield router.reject_all(count, Fault("internal_error", f"{type(error).__name__} in driftwatch"))
 
-    def foresee(self, router: Router, chunk: Chunk, partition: int) -> None:
+    def foresee(self, router: Router, chunk: Chunk, partition: int) -> float:
+        """Returns the earliest time in the chunk."""
+        starts = []
         with suppress(Exception):  # it is met again, and reported, when the records come
             for decoded in router.decode_in_parts(chunk):
                 for name in decoded.keys() & self.models.keys():
-                    self.models[name].engine.foresee(partition, decoded[name].batch)
+                    if (times := decoded[name].batch.times) is not None and len(times):
+                        starts.append(float(times.min()))
+                        self.models[name].engine.foresee(partition, starts[-1])
+        return min(starts, default=-inf)
 
     def feed(
         self,

@@ -165,7 +165,7 @@ class Daemon:
             self._release_windows()
             return
         if isinstance(item, Preview):
-            self.fleet.foresee(self.routers[feed.name], item.chunk, item.partition)
+            item.tell(self.fleet.foresee(self.routers[feed.name], item.chunk, item.partition))
             return
         feed.move(item.moved)
         self._is_news = self.checkpoints.changed = True

@@ -12,12 +12,14 @@ _LEAST_LEAD, _MOST_LEAD = 0.25, 0.5
 def pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
     ahead: set[int] = set()
     awaited: set[int] = set()  # one model may wait for a partition that is ahead for another
+    pressed: set[Feed] = set()
     for name, model in models.items():
         own = [feed for feed in feeds if feed.carries(name) and not feed.is_down]
         records = [feed for feed in own if not feed.config.labels]
         labels = [feed for feed in own if feed.config.labels and feed.is_catching_up]
         unread = unread_partitions(name, records)
-        slowest, faster = model.engine.pace(unread)
+        slowest, faster, is_pressed = model.engine.pace(unread)
+        pressed.update(records if is_pressed else ())
         if labels and any(feed.is_catching_up for feed in records) and model.config.label_retention:
             lead = model.engine.labels.join.labels_ahead / model.config.label_retention
             if lead > _MOST_LEAD:
@@ -27,6 +29,7 @@ def pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
         ahead |= faster
         awaited |= slowest
     for feed in feeds:
+        feed.source.is_pressed = feed in pressed
         feed.pause(ahead - awaited)
 
 

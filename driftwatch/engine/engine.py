@@ -95,8 +95,8 @@ class Engine:
     def pace(self, unread: Set[int]) -> Pace:
         return self._windower.pace(unread)
 
-    def foresee(self, partition: int, batch: Batch) -> None:
-        self._windower.foresee(partition, batch)
+    def foresee(self, partition: int, earliest: float) -> None:
+        self._windower.foresee(partition, earliest)
 
     def room(self) -> Room:
         return self._windower.room()

@@ -33,6 +33,7 @@ class Preview:
 
     chunk: Chunk
     partition: int
+    tell: Callable[[float], None]  # the source their earliest time, from the daemon's thread
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ Emit = Callable[[Item], None]
 class Source(ABC):
     can_be_interrupted = True
     in_turns = False  # time windows need all partitions side by side; others need files one after another
+    is_pressed = False  # set from the daemon's thread: time windows that wait for it near their limit
 
     @abstractmethod
     def read(self, emit: Emit, stop: Event) -> None:

@@ -129,10 +129,13 @@ def test_a_backlog_that_is_slow_to_read_keeps_its_windows_beside_a_fast_one_and_
         assert (daemon.metrics()("late_records_total"), daemon.metrics()("records_dropped_total")) == (0, 0)
 
 
-def test_a_backlog_of_many_files_is_reported_in_order_whichever_was_written_first(tmp_path, configured):
+@pytest.mark.parametrize("files", [12, 48], ids=["large", "small"])
+def test_a_backlog_of_many_files_is_reported_in_order_whichever_was_written_first(
+    files, tmp_path, configured
+):
     """Their first chunks alone hold more windows than may be open."""
-    for part in reversed(range(12)):
-        times = [LAST_YEAR + 400 * part + each / 4 for each in range(1600)]
+    for part in reversed(range(files)):
+        times = [LAST_YEAR + 4800 // files * part + each / 4 for each in range(19_200 // files)]
         os.utime(write(tmp_path / f"{part}.log", dated(times)), (LAST_YEAR - part,) * 2)
     with configured({"logs": {"url": str(tmp_path / "*.log")}}, window="1s") as daemon:
         wait_for(lambda: (daemon.metrics()("windows_total") or 0) >= 4000)

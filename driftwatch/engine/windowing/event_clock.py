@@ -6,6 +6,7 @@ Flink. The wall clock, where there is one, only ever holds a window back.
 
 from collections.abc import Collection, Iterator, Set
 from copy import copy
+from itertools import repeat
 from math import exp, floor, inf
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Pace(NamedTuple):
 
     slowest: Set[int] = frozenset()
     ahead: Set[int] = frozenset()
+    is_pressed: bool = False  # half of the room for open windows is taken
 
 
 class Stretch(NamedTuple):
@@ -79,19 +81,23 @@ class EventClock:
     def __init__(self, span: float, grace: float, max_wait: float) -> None:
         self._span, self._grace, self._max_wait = span, grace / span, max_wait
         self._partitions: dict[int, _Partition] = {}  # the one fed longest ago is first
+        # The watermarks of those that have not begun. A backlog may have thousands, so no loop visits them.
+        self._foreseen: dict[int, int] = {}
         self._shared = _Shared()
 
     def note_fed(self, number: int, running: float) -> None:
-        partition = self._partitions.pop(number) if number in self._partitions else _Partition()
+        partition = self._partitions.pop(number, None) or _Partition(
+            woke_at=self._foreseen.pop(number, NEVER)
+        )
         self._partitions[number] = partition
         if running - partition.fed_at >= _IDLE_AFTER:
             partition.since_waking = 0
         partition.fed_at = running
         partition.revision += 1
 
-    def foresee(self, number: int, earliest: float, running: float) -> None:
-        start = floor(earliest / self._span - self._grace)
-        self._partitions.setdefault(number, _Partition(fed_at=running, woke_at=start))
+    def foresee(self, number: int, earliest: float) -> None:
+        if number not in self._partitions:
+            self._foreseen.setdefault(number, floor(earliest / self._span - self._grace))
 
     def read(self, number: int, times: Floats, now: float, unread: Set[int]) -> Iterator[Stretch]:
         """Move a fed partition's clock by its records, and cut them wherever it moves."""
@@ -131,7 +137,7 @@ class EventClock:
 
     def closable(self, now: float, running: float, unread: Set[int], *, hurried: bool) -> int:
         """The key before which windows may close. If `hurried`, only unread records hold them open."""
-        if not unread <= self._partitions.keys():
+        if (not_begun := self._not_begun(unread)) == NEVER:
             return NEVER
         leader = self._leader()
         watermarks = (
@@ -139,12 +145,13 @@ class EventClock:
             for number, partition in self._partitions.items()
             if number in unread or (not hurried and self._is_awaited(partition, leader, now, running))
         )
-        return min(leader.past, self._past_by_wall_clock(now), *watermarks)
+        return min(leader.past, self._past_by_wall_clock(now), not_begun, *watermarks)
 
     def waits_at(self, key: int, unread: Set[int]) -> bool:
         """Whether unread records hold this window open. That is far quicker to tell than what may close."""
         known = self._partitions
-        return any(number not in known or known[number].watermark <= key for number in unread)
+        begun = known.keys() & unread
+        return any(known[number].watermark <= key for number in begun) or self._not_begun(unread) <= key
 
     def is_given_up(self, number: int, now: float, unread: Set[int]) -> bool:
         """Whether the partition trails live traffic by more than any window would wait."""
@@ -183,16 +190,18 @@ class EventClock:
         return past != NEVER and (key - past - 1 - self._grace) * self._span > WILDLY_OFF
 
     def pace(self, unread: Set[int]) -> Pace:
-        known = {number: each.watermark for number, each in self._partitions.items() if number in unread}
-        least = min(known.values(), default=NEVER) if len(known) == len(unread) else NEVER
-        ahead = {number for number, watermark in known.items() if watermark > least}
-        return Pace(unread - ahead, ahead)
+        begun = {number: self._partitions[number].watermark for number in self._partitions.keys() & unread}
+        least = min([self._not_begun(unread), *begun.values()])
+        ahead = {number for number, watermark in (self._foreseen | begun).items() if watermark > least}
+        return Pace(unread - ahead, unread & ahead)
 
     def forget(self, numbers: Collection[int]) -> None:
         for number in numbers:
             self._partitions.pop(number, None)
 
     def forget_idle(self, running: float, unread: Set[int]) -> None:
+        for number in self._foreseen.keys() - unread:
+            del self._foreseen[number]
         finished = [number for number in self._partitions if number not in unread]
         self.forget(finished[:-_MOST_PARTITIONS])
         too_old = running - max(self._max_wait, _IDLE_BESIDE_A_TRICKLE)
@@ -210,6 +219,10 @@ class EventClock:
         self._shared = unpack(saved["clock"], _Shared)
         partitions = sorted(unpack_all(saved, "partition/", _Partition), key=lambda each: each[1].fed_at)
         self._partitions = {int(number): partition for number, partition in partitions}
+
+    def _not_begun(self, unread: Set[int]) -> int:
+        """The least watermark among unread partitions that have given no record yet."""
+        return min(map(self._foreseen.get, unread - self._partitions.keys(), repeat(NEVER)), default=-NEVER)
 
     def _leader(self) -> PartitionClock:
         clocks = [self._shared.too_few, *(partition.clock for partition in self._partitions.values())]

@@ -62,11 +62,12 @@ class TimeWindower(Windower):
         return self._close_keys(due.__contains__)
 
     def pace(self, unread: Set[int]) -> Pace:
-        return self._clock.pace(unread) if self._is_crowded() else Pace()
+        if not self._is_crowded():
+            return Pace()
+        return self._clock.pace(unread)._replace(is_pressed=max(self._excess(1 / 2)) > 0)
 
-    def foresee(self, partition: int, batch: Batch) -> None:
-        if len(batch) and batch.times is not None:
-            self._clock.foresee(partition, float(batch.times.min()), self._running)
+    def foresee(self, partition: int, earliest: float) -> None:
+        self._clock.foresee(partition, earliest)
 
     def room(self) -> Room:
         assert isinstance(IN_ORDER.partitions, int)
@@ -124,8 +125,12 @@ class TimeWindower(Windower):
                 self._clock.reopen(reopened_from)
             if open_from is not None and not is_given_up:
                 yield from self._take_back_late(open_from)
-            if past_after > past and not self._clock.waits_at(past, unread):
+            if past_after > past and not self._clock.waits_at(self._first_to_close(past), unread):
                 yield from self.release(unread, now)
+
+    def _first_to_close(self, past: int) -> int:
+        """A new partition's clock leaves no window of its own."""
+        return min(self.segments.whole.open, default=past) if past == NEVER else past
 
     def _take_back_late(self, past: int) -> Iterator[ClosedWindow]:
         """The records that moved a clock back were taken for late until they were a majority."""
@@ -179,11 +184,16 @@ class TimeWindower(Windower):
         beside_largest = sum(sizes) - max(sizes, default=0)
         return beside_largest > _CROWD_OF_RECORDS * self._capacity or len(sizes) > _CROWD_OF_WINDOWS
 
+    def _excess(self, part: float = 1) -> tuple[float, float]:
+        """The open records and windows beyond this part of their limits."""
+        windows = self.segments.whole.open
+        records = sum(window.size for window in windows.values())
+        return records - part * 2 * self._capacity, len(windows) - part * _MOST_OPEN_WINDOWS
+
     def _bound_memory(self, now: float) -> list[ClosedWindow]:
         """Past the limit, strays are set aside and then the oldest windows close short."""
         windows = self.segments.whole.open
-        records = sum(window.size for window in windows.values()) - 2 * self._capacity
-        count, given_up = len(windows) - _MOST_OPEN_WINDOWS, set()
+        (records, count), given_up = self._excess(), set()
         if records <= 0 and count <= 0:
             return []
         for key in sorted(windows, key=lambda key: (key != LATE and not self._is_stray(key, now), key)):

@@ -86,8 +86,8 @@ class Windower:
         """Which of these partitions should wait for which, to keep open windows few."""
         return Pace()
 
-    def foresee(self, partition: int, batch: Batch) -> None:
-        """These records will be the partition's next, so it need hold no earlier window open."""
+    def foresee(self, partition: int, earliest: float) -> None:
+        """The partition's next records begin at this time, so it need hold no earlier window open."""
 
     def room(self) -> Room:
         """For records that come `IN_ORDER`, where there is no wall clock."""

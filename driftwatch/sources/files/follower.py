@@ -28,7 +28,7 @@ _IDLE_SHARE, _BUSY_SHARE = 0.04, 0.2  # that listing may take: of a core, and of
 _BUSY_POLL = 0.02
 _LONGEST_POLL = 60.0
 _MOST_IN_TURNS = 64
-_FEW_FILES, _SMALL_FILE = 8, 65_536  # and bytes. These may all begin at once, and crowd no memory.
+_FEW_FILES, _SMALL_FILE = 8, 65_536  # and bytes. These may all begin at once while there is room.
 _MOST_UNPACKING = 8  # compressed files and tables that are read at once: each holds megabytes
 
 
@@ -42,6 +42,7 @@ class FileSource(Source):
         self._unpacking: dict[Tail, None] = {}
         self._status: Status | None = None
         self._has_read = False  # since the last status
+        self._was_pressed = False  # when this round began
 
     def pause(self, partitions: frozenset[int]) -> None:
         self._paused = partitions
@@ -69,8 +70,10 @@ class FileSource(Source):
         if self._has_read or status != self._status:
             emit(status)
         self._status, self._has_read, paused = status, False, self._paused
+        self._was_pressed = self.is_pressed
         if self.in_turns:
             self._preview(waiting, emit, stop)
+            waiting.sort(key=lambda tail: tail.starts_at)
         reading_seconds = max(self.storage.poll_seconds, listing_seconds / _BUSY_SHARE)
         is_cut_short = self._read_in_order(
             waiting, status.unread, time.monotonic() + reading_seconds, emit, stop
@@ -92,17 +95,15 @@ class FileSource(Source):
 
     def _preview(self, waiting: list[Tail], emit: Emit, stop: Event) -> None:
         """No window closes until each file's place in time is known, so a chunk of each would pile up."""
-        unknown = [
-            tail
-            for tail in waiting
-            if not (tail.last_turn or tail.was_previewed) and tail.cursor.unread_bytes > _SMALL_FILE
-        ]
+        unknown = [tail for tail in waiting if not (tail.last_turn or tail.was_previewed)]
+        if not self._was_pressed:  # a look at a small file costs as much as to read it
+            unknown = [tail for tail in unknown if tail.cursor.unread_bytes > _SMALL_FILE]
         for tail in unknown if len(unknown) > _FEW_FILES else ():
             if stop.is_set():
                 return
             with self._noting_errors(tail):
                 if (chunk := tail.preview(self.wanted)) is not None:
-                    emit(Preview(chunk, tail.partition))
+                    emit(Preview(chunk, tail.partition, tail.place_in_time))
 
     def _read_in_order(
         self, waiting: list[Tail], unread: frozenset[int], until: float, emit: Emit, stop: Event
@@ -122,7 +123,7 @@ class FileSource(Source):
                     turns.append(tail)
                 elif self._paused and tail.cursor.is_read:  # they may wait to hear that it has ended
                     is_more = True
-            if time.monotonic() > until and self._has_read:
+            if (time.monotonic() > until and self._has_read) or (self.is_pressed and not self._was_pressed):
                 return True
         return False
 

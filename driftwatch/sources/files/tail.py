@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 from io import BufferedReader
+from math import inf
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Tail:
         self.next_try = 0.0
         self.last_turn = 0.0
         self.was_previewed = False
+        self.starts_at = -inf  # in event time, if it was previewed
         self._chunks: Generator[Records] | None = None
 
     @property
@@ -75,6 +77,9 @@ class Tail:
         with suppress(InputError):  # it is met again, and reported, when the file is read
             return next(chunks, None)
         return None
+
+    def place_in_time(self, earliest: float) -> None:
+        self.starts_at = earliest
 
     def next_records(self, wanted: Wanted, finished: bool = False) -> Records | None:
         """None once it has been read as far as it was listed. The cursor has moved past what is returned."""
