@@ -13,6 +13,7 @@ from driftwatch.quantifiers.blas import one_blas_thread
 _EXACT = 1e-6
 _MANY_ROWS, _MANY_CLASSES = 1500, 14  # argmax is slow on many short rows
 _VALUES_IN_CACHE = 40_000
+_ROWS_JOINED = 32
 _TOO_FEW_FOR_THREADS = 100_000  # BLAS starts none for so few values
 
 
@@ -23,10 +24,18 @@ def mean_if_sound(scores: Floats) -> Floats | None:
         totals = ones(rows).dot(scores)
     else:
         with one_blas_thread:
-            totals = ones(rows).dot(scores)
+            totals = _totals_of_many(scores)
     total = float(totals.dot(ones(len(totals))))
     is_sound = abs(total - rows) <= _EXACT * rows and totals.item(totals.argmin()) >= 0
     return totals / total if is_sound else None
+
+
+def _totals_of_many(scores: Floats) -> Floats:
+    """BLAS adds a few long rows twice as fast as many short ones."""
+    rows, classes = scores.shape
+    whole = rows - rows % _ROWS_JOINED if scores.flags.c_contiguous else 0
+    joined = ones(whole // _ROWS_JOINED).dot(scores[:whole].reshape(-1, _ROWS_JOINED * classes))
+    return joined.reshape(-1, classes).sum(axis=0) + ones(rows - whole).dot(scores[whole:])
 
 
 def count_if_sound(scores: Floats) -> Floats | None:

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dposv, dpotrs
 lazy from scipy.optimize import nnls
 
-from driftwatch.arrays import Bools, Floats
+from driftwatch.arrays import Bools, Floats, Ints
 
 RIDGE = 1e-10  # relative to the diagonal; lets a singular problem be factored
 _MAX_PIVOTS = 12
+_LOWER = 1  # the triangle in which LAPACK factors the faster
+_ZERO = np.array(0.0)
 
 
 class QuadraticSolution(NamedTuple):
@@ -24,34 +26,52 @@ class QuadraticSolution(NamedTuple):
     converged: bool
 
 
-def nonnegative_quadratic(hessian: Floats, linear: Floats, support: Bools | None = None) -> QuadraticSolution:
-    """Minimise ``x'Hx/2 - linear'x`` over ``x >= 0``, for a positive semi-definite H.
+class Quadratic:
+    """A positive semi-definite H, which it takes over. Its factor serves again while the support holds."""
 
-    ``support`` guesses which weights are positive. It changes the time taken, not the answer.
-    """
-    size = len(linear)
-    hessian = np.array(hessian, dtype=np.float64, order="C")
-    diagonal = hessian.ravel()[:: size + 1]
-    diagonal *= 1 + RIDGE
-    free = linear > 0 if support is None else support
-    # Block pivoting: solve on the guessed support, then swap every weight that is on the wrong side.
-    for _ in range(_MAX_PIVOTS):
-        chosen = free.nonzero()[0]
-        if len(chosen) == size:
-            _, weights, failed = dposv(hessian, linear)
-            wrong = weights < 0
+    def __init__(self, hessian: Floats) -> None:
+        self.hessian = hessian
+        hessian.ravel()[:: len(hessian) + 1] *= 1 + RIDGE
+        self._support: Bools | None = None
+        self._factor: Floats | None = None
+
+    def minimise(self, linear: Floats, support: Bools | None = None) -> QuadraticSolution:
+        """``support`` guesses which weights are positive. It changes the time taken, not the answer."""
+        if support is not None or self._support is None:
+            self._support, self._factor = linear > 0 if support is None else support, None
+        # Block pivoting: solve on the guessed support, then swap every weight that is on the wrong side.
+        for _ in range(_MAX_PIVOTS):
+            if (found := self._solve(chosen := self._support.nonzero()[0], linear)) is None:
+                break
+            if len(chosen) == len(linear):
+                weights, wrong = found, found < _ZERO
+            else:
+                weights = np.zeros(len(linear))
+                weights[chosen] = found
+                wrong = np.where(self._support, weights, self.hessian.dot(weights) - linear) < _ZERO
+            if not np.count_nonzero(wrong):
+                return QuadraticSolution(weights, True)
+            self._support, self._factor = self._support ^ wrong, None
+        self._factor = None
+        return _by_least_squares(self.hessian, linear)
+
+    def _solve(self, chosen: Ints, linear: Floats) -> Floats | None:
+        """The chosen weights, with the others at zero. None if H cannot be factored among them."""
+        is_all = len(chosen) == len(linear)
+        linear = linear if is_all else linear[chosen]
+        if not len(chosen):
+            return linear
+        if self._factor is None:
+            block = self.hessian if is_all else self.hessian.take(chosen, 0).take(chosen, 1)
+            self._factor, weights, failed = dposv(block.T, linear, _LOWER)
         else:
-            weights, failed = np.zeros(size), False
-            if len(chosen):
-                block = hessian.take(chosen, 0).take(chosen, 1)
-                _, weights[chosen], failed = dposv(block, linear[chosen])
-            wrong = np.where(free, weights, hessian.dot(weights) - linear) < 0
-        if failed:
-            break
-        if not np.count_nonzero(wrong):
-            return QuadraticSolution(weights, True)
-        free = free ^ wrong
-    return _by_least_squares(hessian, linear)
+            weights, failed = dpotrs(self._factor, linear, _LOWER)
+        return None if failed else weights
+
+
+def nonnegative_quadratic(hessian: Floats, linear: Floats, support: Bools | None = None) -> QuadraticSolution:
+    """Minimise ``x'Hx/2 - linear'x`` over ``x >= 0``."""
+    return Quadratic(np.array(hessian, dtype=np.float64, order="C")).minimise(linear, support)
 
 
 def _by_least_squares(hessian: Floats, linear: Floats) -> QuadraticSolution:

@@ -15,8 +15,17 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwatch.arrays import Floats
+from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.blas import one_blas_thread, pin_blas_to_one_thread
 from driftwatch.quantifiers.components import components_of
+from driftwatch.quantifiers.newton_steps import (
+    LAST_ERROR,
+    LEAST_KEPT,
+    NEAR,
+    DiagonalSteps,
+    FullSteps,
+    last_error,
+)
 from driftwatch.quantifiers.quadratic import nonnegative_quadratic, simplex_least_squares
 
 __all__ = [
@@ -35,15 +44,6 @@ __all__ = [
 
 OPTIMALITY = 1e-7  # on max(g) - 1, which bounds how much the objective can still gain
 _PRIOR_IN_WARM_START = 0.01
-# Diagonal steps are taken up to this iteration, and then while each cuts the gap to this part of it.
-_DIAGONAL_STEPS = 5, 0.4
-_FEW_CLASSES, _DIAGONAL_STEPS_OF_FEW = 4, (2, 0.1)  # where a full step costs little more
-_BOLD_STEPS = 8
-# Among many classes a Hessian is dear, and serves again while it cuts the gap to this part of it.
-_MANY_CLASSES, _STILL_GOOD = 16, 0.2
-# These are arrays because numpy converts a float anew on each use, which shows in small windows.
-_LEAST_KEPT = np.array(0.02)  # of a share, by a step that would take it to zero
-_LIKELY_ZERO, _TINY, _ONE = np.array(1e-5), np.array(1e-300), np.array(1.0)
 _SAFE_RATIO = 0.35  # a Newton step that leaves every point this much of its density is sure to gain
 _EDGE = 1e-13
 
@@ -60,10 +60,13 @@ class Stopping(NamedTuple):
     max_iter: int = 100
     criteria: Callable[[Floats, Floats], float] = MAE
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether a last step that is sure to land at the optimum need not be checked."""
+        return self.criteria is MAE and self.tol > LAST_ERROR
+
     def satisfied(self, shares: Floats, gradient: Floats) -> bool:
-        if self.criteria is MAE and self.tol > OPTIMALITY:  # optimality implies it
-            return True
-        return self.criteria(shares, shares * gradient) < self.tol
+        return self.is_usual or self.criteria(shares, shares * gradient) < self.tol
 
 
 _DEFAULT_STOPPING = Stopping()
@@ -146,15 +149,10 @@ def expectation_maximisation(
 
 
 def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping) -> Solution:
-    """One EM step, then cheap steps on the Hessian's diagonal for as long as they pay, then full ones.
-
-    Both kinds solve ``g ** -power == 1`` rather than ``g == 1``. That equation is nearly linear in
-    the shares, so a share that is far too small recovers in one step instead of doubling for many.
-    """
-    path = [start]
-    shares, last_gap, full_steps = start, np.inf, 0
-    opening, worthwhile = _DIAGONAL_STEPS_OF_FEW if len(start) <= _FEW_CLASSES else _DIAGONAL_STEPS
-    components, hessian = components_of(values), None
+    """One EM step, then diagonal steps for as long as they pay, then full ones."""
+    path, shares, last_gap = [start], start, np.inf
+    components, is_usual = components_of(values), stop.is_usual
+    diagonal, full = DiagonalSteps(components, len(start)), None
     mixture = components.mixture(shares)
     while True:
         slopes = objective.slopes(mixture)
@@ -166,25 +164,19 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
         growth = gradient if objective.power == 1 else gradient * gradient
         if len(path) == 1:
             target = shares * growth
-        elif not full_steps and (len(path) <= opening or gap < last_gap * worthwhile):
-            slopes /= mixture
-            target = (gradient * growth - gradient) / (components.sums_of_squares(slopes) + _TINY) + shares
-            target = np.maximum(target, shares * _LEAST_KEPT)
         else:
-            full_steps += 1
-            # Only the textbook step is sure to gain, so it takes over if the bolder one has not finished.
-            bold = full_steps <= _BOLD_STEPS
-            linear = gradient * growth if bold else gradient + objective.power * (gradient - 1)
-            if hessian is not None and bold and len(shares) > _MANY_CLASSES and gap < last_gap * _STILL_GOOD:
-                linear += hessian.dot(shares) - gradient  # which cancel where the Hessian is new
+            slopes /= mixture
+            progress = gap / last_gap if last_gap > 0 else np.inf
+            if not full and diagonal.pay(len(path), progress):
+                target = diagonal.target(shares, gradient, gradient * growth, slopes)
             else:
-                hessian = components.sums_of_products(slopes / mixture)
-            support = (shares > _LIKELY_ZERO) | (gradient > _ONE)
-            target, solved = nonnegative_quadratic(hessian, linear, support)
-            target = target if solved else shares * growth
+                full = full or FullSteps(components, objective.power, len(mixture))
+                target = full.target(shares, gradient, gradient * growth, slopes, progress)
         target /= sum(target.tolist())
+        if is_usual and len(path) > 1 and (full or diagonal).is_last(shares, target, gap):
+            return Solution([*path, target], True)
         proposed = components.mixture(target)
-        if full_steps:
+        if full:
             target, proposed = _damp(objective, shares, mixture, target, proposed)
         shares, mixture, last_gap = target, proposed, gap
         path.append(shares)
@@ -197,7 +189,7 @@ def _damp(
     ratios = proposed / mixture
     if ratios.item(ratios.argmin()) >= _SAFE_RATIO:
         return target, proposed
-    before, step = objective.value(mixture), 1 - float(_LEAST_KEPT)
+    before, step = objective.value(mixture), 1 - LEAST_KEPT
     while step > 1e-3 and objective.value(mixture + step * (proposed - mixture)) < before:
         step /= 2
     return shares + step * (target - shares), mixture + step * (proposed - mixture)
@@ -207,26 +199,30 @@ def _newton_on_a_line(components: Floats, start: Floats, stop: Stopping) -> Solu
     """Two classes leave one unknown, the second share, so the step needs no matrices."""
     difference = components[1] - components[0]
     count = len(difference)
+    each, allowed = ones(count), last_error(count) if stop.is_usual else 0
     path = [start]
     share = float(start[1])
     low, high = 0.0, 1.0
     while True:
         ratios = difference / path[-1].dot(components)
-        slope, bend = float(np.add.reduce(ratios)) / count, float(ratios.dot(ratios)) / count
+        slope, bend = float(ratios.dot(each)) / count, float(ratios.dot(ratios)) / count
         rest = 1 - share
         gap = max(rest * slope, -share * slope)
         converged = gap < OPTIMALITY and stop.satisfied(
             path[-1], np.array([1 - share * slope, 1 + rest * slope])
         )
         if converged or len(path) > stop.max_iter:
-            if not 2 * _EDGE < share < 1 - 2 * _EDGE:
-                path[-1] = path[-1].round()
-            return Solution(path, converged)
+            break
         low, high = (share, high) if slope > 0 else (low, share)
         # Jump to the peak of up*log(s) + down*log(1-s), matched to the slope and bend here.
         up, down = share * share * (slope + rest * bend), rest * rest * (share * bend - slope)
-        share = _EDGE if up <= 0 else 1 - _EDGE if down <= 0 else up / (up + down)
-        share = min(max(share, _EDGE), 1 - _EDGE)
-        if not low < share < high:
-            share = (low + high) / 2
+        peak = 0 if up <= 0 else 1 if down <= 0 else up / (up + down)
+        peak = _EDGE if peak < _EDGE else 1 - _EDGE if peak > 1 - _EDGE else peak
+        converged = gap < NEAR and low < peak < high and (peak - share) ** 2 < allowed * share * rest
+        share = peak if low < peak < high else (low + high) / 2
         path.append(np.array([1 - share, share]))
+        if converged:  # as `FullSteps.is_last` has it
+            break
+    if not 2 * _EDGE < share < 1 - 2 * _EDGE:
+        path[-1] = path[-1].round()
+    return Solution(path, converged)

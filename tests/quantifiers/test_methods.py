@@ -208,7 +208,7 @@ def test_cde_options():
         CDE(max_iter=1).fit(REFERENCE, LABELS).predict(WINDOW)
 
 
-@pytest.mark.parametrize("rows", [40, 12_000])
+@pytest.mark.parametrize("rows", [40, 12_001])
 @pytest.mark.parametrize("n_classes", [2, 5, 20])
 def test_counts_and_means_of_an_array_are_exact_at_ties_and_name_a_bad_row(rows, n_classes):
     rng = np.random.default_rng(0)
@@ -219,6 +219,7 @@ def test_counts_and_means_of_an_array_are_exact_at_ties_and_name_a_bad_row(rows,
     broken[7, -1] = np.nan
     for method, expected in ((CC, counts / rows), (PCC, window.mean(axis=0))):
         quantifier = method().fit(np.eye(n_classes), range(n_classes))
-        assert list(quantifier.predict(window).values()) == pytest.approx(expected, abs=1e-9)
+        for array in (window, np.asfortranarray(window), window.astype(">f8")):
+            assert list(quantifier.predict(array).values()) == pytest.approx(expected, abs=1e-9)
         with pytest.raises(ValueError, match="row 7"):
             quantifier.predict(broken)

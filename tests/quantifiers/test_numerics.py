@@ -10,7 +10,12 @@ from scipy.special import logsumexp
 
 from driftwatch.quantifiers.densities import fit_densities
 from driftwatch.quantifiers.small_samples import solve_small_samples
-from driftwatch.quantifiers.solver import maximise_likelihood, nonnegative_quadratic, simplex_least_squares
+from driftwatch.quantifiers.solver import (
+    Stopping,
+    maximise_likelihood,
+    nonnegative_quadratic,
+    simplex_least_squares,
+)
 from tests.quantifiers.samples import even
 from tests.support.model import draw
 
@@ -25,11 +30,28 @@ generators = st.integers(0, 10**6).map(np.random.default_rng)
 )
 def test_no_class_could_raise_the_likelihood(rng, n_classes, size, concentration):
     components = rng.dirichlet(concentration * rng.uniform(0.5, 1.5, n_classes), size).T
-    solution = maximise_likelihood(components, rng.dirichlet(np.ones(n_classes)))
-    assert solution.converged
-    assert solution.shares.min() >= 0
-    assert solution.shares.sum() == pytest.approx(1)
-    assert (components / (solution.shares @ components)).mean(axis=1).max() < 1 + 2e-7
+    start = rng.dirichlet(np.ones(n_classes))
+    usual, checked = (maximise_likelihood(components, start, Stopping(tol)) for tol in (1e-4, 1e-6))
+    for solution in (usual, checked):
+        assert solution.converged
+        assert solution.shares.min() >= 0
+        assert solution.shares.sum() == pytest.approx(1)
+    assert (components / (checked.shares @ components)).mean(axis=1).max() < 1 + 2e-7
+    assert np.log(checked.shares @ components / (usual.shares @ components)).mean() < 1e-7
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10, 60])
+@pytest.mark.parametrize("apart", [1, 4])
+@pytest.mark.parametrize("dimensions", [3, 60])  # in few, the classes come in groups that are alike
+def test_an_unchecked_last_step_lands_within_a_millionth_or_two(n_classes, apart, dimensions):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        centres = apart * rng.normal(size=(n_classes, dimensions)) / np.sqrt(dimensions)
+        labels = rng.choice(n_classes, 500, p=rng.dirichlet(np.ones(n_classes)))
+        logs = -cdist(centres, centres[labels] + rng.normal(size=(500, dimensions)), "sqeuclidean") / 2
+        components, start = np.exp(logs - logs.max(axis=0)), np.full(n_classes, 1 / n_classes)
+        usual, checked = (maximise_likelihood(components, start, Stopping(tol)) for tol in (1e-4, 1e-6))
+        assert_allclose(usual.shares, checked.shares, rtol=0, atol=2e-6)
 
 
 @quick
