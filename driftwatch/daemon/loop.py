@@ -141,7 +141,8 @@ class Daemon:
                 self._take(delivery.feed, delivery.item)
                 if any(feed.config.labels for feed in self.feeds.values()):
                     self.fleet.settle()  # labels are paced by the records that the engine has seen
-                pace(self.fleet.models, list(self.feeds.values()))
+                if not isinstance(delivery.item, Preview):  # of which thousands may come in a row
+                    pace(self.fleet.models, list(self.feeds.values()))
 
     def _accept(self, request: Accept) -> Answer:
         """It is saved and shown before it is answered."""

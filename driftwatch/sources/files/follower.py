@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, takewhile
 from threading import Event
 
 from driftwatch import limits
@@ -43,6 +43,7 @@ class FileSource(Source):
         self._status: Status | None = None
         self._has_read = False  # since the last status
         self._was_pressed = False  # when this round began
+        self._let_through: set[int] = set()  # in this round, though paused
 
     def pause(self, partitions: frozenset[int]) -> None:
         self._paused = partitions
@@ -74,6 +75,7 @@ class FileSource(Source):
         if self.in_turns:
             self._preview(waiting, emit, stop)
             waiting.sort(key=lambda tail: tail.starts_at)
+            self._let_through = self._earliest_small(waiting)
         reading_seconds = max(self.storage.poll_seconds, listing_seconds / _BUSY_SHARE)
         is_cut_short = self._read_in_order(
             waiting, status.unread, time.monotonic() + reading_seconds, emit, stop
@@ -104,6 +106,12 @@ class FileSource(Source):
             with self._noting_errors(tail):
                 if (chunk := tail.preview(self.wanted)) is not None:
                     emit(Preview(chunk, tail.partition, tail.place_in_time))
+
+    def _earliest_small(self, waiting: list[Tail]) -> set[int]:
+        """If the first may be read, so may a run of them, or each window would take a listing of its own."""
+        unread = islice((tail for tail in waiting if not (tail.cursor.is_read or tail.error)), _MOST_IN_TURNS)
+        run = list(takewhile(lambda tail: tail.was_previewed and tail.entry.size <= _SMALL_FILE, unread))
+        return {tail.partition for tail in run} if run and run[0].partition not in self._paused else set()
 
     def _read_in_order(
         self, waiting: list[Tail], unread: frozenset[int], until: float, emit: Emit, stop: Event
@@ -145,7 +153,11 @@ class FileSource(Source):
 
     def _has_work(self, tail: Tail) -> bool:
         is_paused = tail.partition in self._paused if self.in_turns else self._paused  # none may overtake
-        return self._is_followed(tail) and not tail.cursor.is_read and not is_paused
+        return (
+            self._is_followed(tail)
+            and not tail.cursor.is_read
+            and (not is_paused or tail.partition in self._let_through)
+        )
 
     def _is_ready(self, tail: Tail, stop: Event) -> bool:
         if not self._has_work(tail):
