@@ -28,6 +28,7 @@ def test_a_folder_goes_away_and_comes_back(follow, tmp_path, size, returns_as):
     folder.rename(tmp_path / "away")
     wait_for(lambda: not source.source.files.tails)
     assert "no file matches" in source.status.error
+    assert source.status.unread == {each.partition for each in source.events if getattr(each, "chunk", None)}
     source.stop()
     source.start().look_again()
     append(tmp_path / "away" / "app.log", whole[-5:])

@@ -3,8 +3,9 @@
 import gzip
 import io
 import os
+import shutil
 import time
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import fastavro
 import pyarrow as pa
@@ -185,3 +186,31 @@ def test_work_grows_no_faster_than_the_number_of_files(follow, tmp_path):
         return time.process_time() - started
 
     assert cpu_seconds(600) < 30 * cpu_seconds(60)  # ten times if linear, a hundred if not
+
+
+@pytest.mark.parametrize("fate", ["returns", "stays away", "is deleted"])
+def test_one_folder_of_several_holds_windows_open_while_it_may_be_a_lost_mount(
+    follow, tmp_path, monkeypatch, fate
+):
+    for first, name in (0, "eu"), (100, "us"):
+        (tmp_path / name).mkdir()
+        write(tmp_path / name / "app.log", numbered(first, first + 100))
+    source = follow(tmp_path / "*" / "app.log")
+    source.expect(200)
+    if fate == "is deleted":
+        shutil.rmtree(tmp_path / "us")
+    else:
+        (tmp_path / "us").rename(tmp_path / ".away")
+    wait_for(lambda: len(source.source.files.tails) == 1)
+    source.look_again()
+    assert len(source.status.unread) == (fate != "is deleted")
+    if fate == "returns":
+        append(tmp_path / ".away" / "app.log", numbered(200, 300))
+        since = len(source.events)
+        (tmp_path / ".away").rename(tmp_path / "us")
+        source.expect(300)
+        until_read = takewhile(lambda each: not getattr(each, "chunk", None), source.events[since:])
+        assert all(each.unread for each in until_read if isinstance(each, Status))
+    elif fate == "stays away":
+        monkeypatch.setattr("driftwatch.sources.files.absence.AWAITED_SECONDS", 0)
+        source.expect(200)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from driftwatch.sources.files.absence import Absence
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
 from driftwatch.sources.files.losses import Losses
@@ -31,6 +32,7 @@ class FollowedFiles:
         self._with_news = set(self.tails.values())
         self.losses = Losses(storage, contents)
         self.rivals = Rivals(contents)
+        self.absence = Absence(storage)
         self._held_open: dict[Tail, None] = {}
         self._listed_at = 0.0
         # By partition: the cursor as it left, and when it was first sought.
@@ -147,6 +149,7 @@ class FollowedFiles:
         if has_left:
             tail.unnamed_since = time.monotonic()
             self.unnamed.add(tail)
+            self.absence.note(tail)
         elif named:
             tail.unnamed_since = None
             self.unnamed.discard(tail)

@@ -5,7 +5,6 @@ kept by content (contents.py), a new file is held against that (recognition.py),
 one partition for good.
 """
 
-import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -48,6 +47,10 @@ class FileSource(Source):
     def pause(self, partitions: frozenset[int]) -> None:
         self._paused = partitions
 
+    def unread_while_down(self) -> frozenset[int]:
+        """A bucket that cannot be listed gathers objects, of which no partition is known yet."""
+        return frozenset([0] if self.contents.cursors else [])
+
     def read(self, emit: Emit, stop: Event) -> None:
         self._status = None
         self.files.leave_to_rivals()
@@ -59,14 +62,17 @@ class FileSource(Source):
 
     def _round(self, emit: Emit, stop: Event) -> None:
         started, spent = time.monotonic(), time.thread_time()
+        self.files.absence.forget_returned()
         named, errors = self.storage.listing()
         self.files.update(named)
+        if named:
+            self.files.absence.forget_quiet()
         waiting = self.files.waiting()
         for tail in waiting:
             tail.give_up_if_abandoned()
         if not named and not errors:
             errors = [f"no file matches {self.storage.name}{'' if self.contents.cursors else ' yet'}"]
-        status = _status(errors + self.files.rivals.errors(named), waiting)
+        status = _status(errors + self.files.rivals.errors(named), waiting, self.files.absence.partitions)
         listing_seconds, listing_cpu = time.monotonic() - started, time.thread_time() - spent
         if self._has_read or status != self._status:
             emit(status)
@@ -207,8 +213,7 @@ class FileSource(Source):
         for tail in list(self.files.unnamed):
             assert tail.unnamed_since
             cursor, unnamed_for = tail.cursor, time.monotonic() - tail.unnamed_since
-            is_deleted = tail.file is not None and os.fstat(tail.file.fileno()).st_nlink == 0
-            patience = 2 * SETTLED_SECONDS if is_deleted else LATE_WRITE_SECONDS
+            patience = 2 * SETTLED_SECONDS if tail.is_deleted else LATE_WRITE_SECONDS
             if not (cursor.is_read or tail.error) or min(unnamed_for, tail.entry.quiet_seconds) < patience:
                 continue
             if cursor.unfinished_bytes and self.storage.is_reachable(tail.entry.path):
@@ -224,7 +229,7 @@ class FileSource(Source):
             emit(records)
 
 
-def _status(errors: list[str], waiting: list[Tail]) -> Status:
+def _status(errors: list[str], waiting: list[Tail], absent: frozenset[int]) -> Status:
     errors = [*errors, *(error for tail in waiting if (error := tail.error or tail.cursor.error))]
     others = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
     readable = [tail for tail in waiting if not (tail.cursor.is_read or tail.error)]
@@ -232,5 +237,5 @@ def _status(errors: list[str], waiting: list[Tail]) -> Status:
         f"{min(errors)}{others}".encode(errors="replace").decode() if errors else None,
         lag=sum(tail.cursor.unread_records for tail in waiting),
         behind=sum(tail.cursor.unread_bytes for tail in readable) > limits.CHUNK_BYTES,
-        unread=frozenset(tail.partition for tail in readable if not tail.waits_for_other),
+        unread=absent.union(tail.partition for tail in readable if not tail.waits_for_other),
     )

@@ -1,5 +1,6 @@
 """One followed file, read a chunk at a time."""
 
+import os
 import time
 from collections.abc import Generator
 from contextlib import suppress
@@ -40,6 +41,13 @@ class Tail:
     @property
     def cursor(self) -> Cursor:
         return self.contents.cursors[self.partition]
+
+    @property
+    def is_deleted(self) -> bool:
+        """Only an open file can tell."""
+        with suppress(OSError):  # as on a mount that is lost
+            return self.file is not None and os.fstat(self.file.fileno()).st_nlink == 0
+        return False
 
     def open(self) -> BufferedReader:
         self.file = self.file or self.storage.open(self.cursor.identity, self.entry.path)
