@@ -3,11 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from math import inf
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from driftwatch.config.daemon import Config
 from driftwatch.config.sources import SourceConfig
 from driftwatch.daemon import accepts, views
 from driftwatch.daemon.checkpoints import Checkpoints
+from driftwatch.daemon.events import Event, Events
 from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
 from driftwatch.daemon.intake import Intake
@@ -38,7 +38,6 @@ from driftwatch.web.server import Server
 from driftwatch.web.snapshot import LastAttempt, Snapshot, SourceView
 
 log = logging.getLogger(__name__)
-Event = Delivery | Post | Accept | None
 _TICK = 0.5
 _PUBLISH_EVERY = 0.05
 _STOPPING_TIME = 20.0  # for sources to hand over
@@ -53,7 +52,7 @@ class Daemon:
         self, plan: Plan, state_dir: Path, reread: Callable[[], Config], sources: MakeSource = make_source
     ) -> None:
         self.config, self.reread, self.make_source = plan.config, reread, sources
-        self.events: SimpleQueue[Event] = SimpleQueue()
+        self.events = Events()
         self.wants_stop = self.wants_reload = False
         self.fleet = Fleet()
         self.feeds: dict[str, Feed] = {}
@@ -100,7 +99,7 @@ class Daemon:
         publish_in = (
             self._next_publish - time.monotonic() if self._is_news and not self.fleet.unsaved else inf
         )
-        self._handle(self._waiting(min(_TICK, publish_in, self.checkpoints.seconds_until_due())))
+        self._handle(self.events.take(min(_TICK, publish_in, self.checkpoints.seconds_until_due())))
         now = self.server.heartbeat = time.monotonic()
         if now - self._ticked >= _TICK:
             self._tick(now)
@@ -115,20 +114,14 @@ class Daemon:
         ):
             self._publish()
 
-    def _waiting(self, timeout: float) -> list[Event]:
-        events = []
-        with suppress(Empty):
-            events.append(self.events.get(timeout=max(0, timeout)))
-            events += [self.events.get_nowait() for _ in range(self.events.qsize())]
-        return events
-
     def _handle(self, events: list[Event]) -> None:
         posts = [event for event in events if isinstance(event, Post)]
         self._held += [event for event in events if isinstance(event, Delivery)]
         if posts and not self.checkpoints.outcome.error and not self.wants_stop:
             self._is_news = self.checkpoints.changed = True
             try:
-                self.intake.take(posts)
+                with self.events.answering(len(posts)):
+                    self.intake.take(posts)
             except StoreError as error:
                 self.checkpoints.fail(error)
         answer(posts, [self._unavailable()] * len(posts))
@@ -351,6 +344,6 @@ class Daemon:
         deadline = time.monotonic() + _STOPPING_TIME
         while time.monotonic() < deadline and not self.checkpoints.outcome.error:
             is_running = any(feed.is_running for feed in feeds)
-            self._handle(self._waiting(0.02 if is_running else 0))
+            self._handle(self.events.take(0.02 if is_running else 0))
             if not is_running:
                 return
