@@ -28,7 +28,8 @@ from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.references.files import load_reference
 from driftwatch.formats.references.rows import misreading_of
 from driftwatch.formats.routing import Router
-from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, reference_advice
+from driftwatch.formats.sanity.remedies import reference_advice
+from driftwatch.formats.scores.score_faults import UNLESS_RIGHT
 from driftwatch.formats.values.times import TimeReader
 from driftwatch.new_reference.classes import find_classes
 from driftwatch.new_reference.join import Join, Period

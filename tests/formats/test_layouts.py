@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.advice import advised
 from tests.support.layouts import PETS, RISKS, assert_right, columns, written
-from tests.support.model import csv_text, scores, write
+from tests.support.model import CLASSES, USUAL, csv_text, records, scores, write
 
 DIGITS, BITS = [0, 1, 2], [0, 1]
 
@@ -218,3 +218,19 @@ def test_string_views_with_several_models(replay, read, tmp_path):
     table = table.append_column("model", pa.array(["a"] * 600 + ["b"] * 50, pa.string_view()))
     pq.write_table(table, tmp_path / "views.parquet")
     assert_right(replay(tmp_path / "views.parquet", "--model", "a", reference=tmp_path / "r.jsonl"), PETS)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "rows", "tensors"])
+def test_names_under_an_unusual_name_are_not_passed_over(replay, tmp_path, kind):
+    rows = [{"outcomes": CLASSES[::-1], "proba": scores(row)[::-1]} for row in records(USUAL, 1000)]
+    if kind == "parquet":
+        given = [write(tmp_path / "log.parquet", [row | {"tokens": ["a", "b"]} for row in rows])]
+    else:
+        as_tensors = [
+            {"outputs": [{"name": key, "shape": [1, 3], "data": row[key]} for key in row]} for row in rows
+        ]
+        responses = [{"predictions": [row]} for row in rows] if kind == "rows" else as_tensors
+        given = [write(tmp_path / "log.jsonl", responses), "--input-format", "kserve"]
+    assert "pass --field classes=outcomes" in replay(*given).refusal
+    (report,) = replay(*given, "--field", "classes=outcomes").reports
+    assert list(map(report["prevalence"].get, CLASSES)) == pytest.approx(USUAL, abs=0.04)

@@ -20,7 +20,8 @@ from driftwatch.formats.encodings.logs import keys_in
 from driftwatch.formats.fields import FieldMap
 from driftwatch.formats.records.opened_chunk import OpenedChunk, found_fields
 from driftwatch.formats.records.opening import open_chunk
-from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, Flags, as_advice, may_lack_a_field
+from driftwatch.formats.sanity.remedies import Flags, as_advice, may_lack_a_field
+from driftwatch.formats.scores.score_faults import UNLESS_RIGHT
 from driftwatch.formats.serving.response import ENVELOPES
 from driftwatch.posteriors.naming import class_named_in
 

@@ -29,6 +29,7 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
             parquet = pq.ParquetFile(file, buffer_size=limits.CHUNK_BYTES, pre_buffer=False)
             names = parquet.schema_arrow.names
             columns = [column for column in names if wanted(column)] or names[:1]
+            columns += _may_name_classes(parquet, columns)
             size, done = max(1000, min(32_768, 1_000_000 // len(parquet.schema))), 0
             for batch in parquet.iter_batches(size, columns=columns, use_threads=False):
                 start = max(0, skip - done)
@@ -42,6 +43,22 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
 
 def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _may_name_classes(parquet: pq.ParquetFile, columns: list[str]) -> list[str]:
+    """Other lists as long as one that is read. The sanity check must see if they give its order."""
+    lists = {field.name: field.type.value_type for field in parquet.schema_arrow if is_list(field.type)}
+    read = [name for name in lists if name in columns]
+    others = [name for name, kind in lists.items() if name not in columns and not pa.types.is_floating(kind)]
+    first = (
+        next(parquet.iter_batches(1, columns=read + others, use_threads=False), None)
+        if read and others
+        else None
+    )
+    if first is None:
+        return []
+    length = {name: len(cell or ()) for name, cell in first.to_pylist()[0].items()}
+    return [name for name in others if length[name] in map(length.get, read)]
 
 
 def _has_footer(file: BufferedIOBase) -> bool:

@@ -15,7 +15,8 @@ from driftwatch.formats.records.opening import open_chunk
 from driftwatch.formats.references.advice import flags_for_reference
 from driftwatch.formats.references.rows import ReferenceRows
 from driftwatch.formats.references.survey import Unfound
-from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, reference_advice
+from driftwatch.formats.sanity.remedies import reference_advice
+from driftwatch.formats.scores.score_faults import UNLESS_RIGHT
 
 
 def read_reference(chunks: Iterator[Chunk], config: ModelConfig) -> tuple[Reference, ModelConfig]:

@@ -10,7 +10,6 @@ from driftwatch.formats.scores.reader import ScoreReader
 from driftwatch.posteriors.sanity import Misreading
 
 Flags = dict[str, Any]  # a model's settings, by their keys in a config
-UNLESS_RIGHT = "If they are right as they are, pass --sanity-check false"
 _ADVICE_BY_KIND = {
     "confidence": "give the predicted class beside it, as --field prediction=NAME",
     "probability": "give it as --field score=NAME",

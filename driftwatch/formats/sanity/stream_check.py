@@ -6,13 +6,13 @@ from driftwatch.arrays import Floats, Ints
 from driftwatch.config.model import ModelConfig
 from driftwatch.engine.batch import Batch, rows_by_version
 from driftwatch.engine.reference.reference import Reference
-from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.records.every_column import every_column
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.sanity.first_records import FirstRecords
-from driftwatch.formats.sanity.remedies import UNLESS_RIGHT, advice_without_flags, as_advice, mending_flags
+from driftwatch.formats.sanity.remedies import advice_without_flags, as_advice, mending_flags
 from driftwatch.formats.scores.reader import ScoreReader
+from driftwatch.formats.scores.score_faults import UNLESS_RIGHT, unread_names
 from driftwatch.formats.values.cells import listed_names
 from driftwatch.posteriors.named_scores import LISTS_SEEN, names_another_order
 from driftwatch.posteriors.sanity import Misreading
@@ -41,11 +41,7 @@ class StreamCheck:
         for path, column in every_column(first).items():
             rows = zip(column, scores.T[: self._lists_to_see], strict=False)
             if any(names_another_order(listed_names(cell), row, reader.classes) for cell, row in rows):
-                advice = as_advice({"fields": {"classes": path}})
-                cause = (
-                    f"the field {quoted(path)} lists the classes in another order than the scores are read in"
-                )
-                return Fault("misread", f"{cause}; {advice}. {UNLESS_RIGHT}")
+                return Fault("misread", unread_names("field", path))
         self._lists_to_see -= scores.shape[1]
         return None
 

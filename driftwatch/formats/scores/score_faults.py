@@ -1,5 +1,7 @@
 """Why a record's scores cannot be used, and what to do about it."""
 
+import shlex
+
 from driftwatch.errors import quoted
 from driftwatch.formats.chunks import Fault
 
@@ -18,6 +20,8 @@ OTHER_THRESHOLD = Fault(
 )
 _LARGEST_LOGIT = 20  # odds of 500 million
 _MULTI_LABEL = "they may be multi-label: monitor each label as a model of its own, with --field score=NAME"
+
+UNLESS_RIGHT = "If they are right as they are, pass --sanity-check false"
 
 
 def no_scores(columns: list[str]) -> Fault:
@@ -64,3 +68,10 @@ def diagnosis(scores: list[float]) -> Fault:
     else:
         advice = _MULTI_LABEL
     return Fault("not_probabilities", f"the scores are not probabilities (they sum to {total:.3g}): {advice}")
+
+
+def unread_names(kind: str, name: str) -> str:
+    return (
+        f"the {kind} {quoted(name)} lists the classes in another order than the scores are read in; "
+        f"pass --field {shlex.quote(f'classes={name}')}. {UNLESS_RIGHT}"
+    )

@@ -10,10 +10,11 @@ import msgspec
 from driftwatch.config.model import ModelConfig
 from driftwatch.formats.encodings.documents import decode_all
 from driftwatch.formats.fields import CLASS_NAMES
+from driftwatch.formats.scores.score_faults import unread_names
 from driftwatch.formats.serving.layout import Layout
 from driftwatch.formats.values.cells import listed_names
 from driftwatch.posteriors.classes import ClassIndex
-from driftwatch.posteriors.named_scores import NAME_LISTS
+from driftwatch.posteriors.named_scores import NAME_LISTS, names_another_order
 
 _SCORE_OUTPUTS = (
     *("probabilities", "probability", "predict_proba", "proba", "probs", "prob"),
@@ -41,6 +42,7 @@ class ResponseReader:
         self.config, self.classes, self.layout = config, classes, Layout()
         self._index = ClassIndex(classes)
         self._name_outputs = [*filter(None, [config.fields.get(CLASS_NAMES)]), *_NAME_OUTPUTS]
+        self._unread_names: set[str] = set()  # keys. In some records their order is a ranking by chance.
         self._columns_of: dict[tuple[Any, ...], Sequence[Any] | None] = {}
 
     def rows(self, body: Any) -> list[Any]:
@@ -71,8 +73,10 @@ class ResponseReader:
         if self._is_by_class(value):
             return self.named([name.removeprefix("p_") for name in value], list(value.values()))
         scores = self.row(self.output(value))
-        names = self._names_beside(value, scores)
-        return scores if names is None else self.named(names, scores)
+        if (names := self._names_beside(value, scores)) is not None:
+            return self.named(names, scores)
+        self._refuse_unread_names(value, scores)
+        return scores
 
     def from_outputs(self, outputs: dict[str, Any]) -> list[Any]:
         """Named outputs, each with a value for every row."""
@@ -94,6 +98,8 @@ class ResponseReader:
             if _are_names_of(names, rows[0]) and not self._are_predictions(names, rows):
                 self.layout.class_order = names
                 return [self.named(names, row) for row in rows]
+        if len(outputs) > 1 and rows:
+            self._refuse_unread_names(outputs, rows[0], len(rows))
         return rows
 
     def from_tensor(self, data: list[Any], shape: list[int]) -> list[Any]:
@@ -182,6 +188,22 @@ class ResponseReader:
             if _are_names_of(names, scores) and not (flat and key == "label" and "prob" not in outputs):
                 return names
         return None
+
+    def _refuse_unread_names(self, outputs: dict[str, Any], scores: Any, rows: int = 1) -> None:
+        """Under an unusual key, a list of the classes could also be a ranking, so it is not followed."""
+        for key, value in outputs.items():
+            if type(value) is not list or value is scores or not value:
+                continue
+            names = value[0] if type(value[0]) is list else value
+            if (
+                self.config.sanity_check
+                and _are_names_of(names, scores)
+                and not (names is value and len(names) == rows)  # each row's predicted class
+                and all(type(each) in (int, float) for each in scores)
+                and (key in self._unread_names or names_another_order(names, scores, self._index))
+            ):
+                self._unread_names.add(key)
+                raise Unexpected(unread_names("output", key))
 
     def _are_predictions(self, names: list[Any], rows: list[Any]) -> bool:
         """With as many rows as classes, an output called `classes` may be each row's predicted class."""
