@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import msgspec
 from aiohttp import web
 
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
+
 
 class Answer(NamedTuple):
     status: int
     body: dict[str, Any]
 
     def response(self) -> web.Response:
-        headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "5"}}
         body = msgspec.json.encode(self.body)
         return web.Response(
-            body=body, status=self.status, content_type="application/json", headers=headers.get(self.status)
+            body=body, status=self.status, content_type="application/json", headers=_HEADERS.get(self.status)
         )
 
 

@@ -45,7 +45,7 @@ class FirstRecords:
         self.passed = False
         self._classes = classes
         rows = some_of_each_class(labels, len(classes))
-        self._reference, self._labels = scores[:, rows], labels[rows]
+        self._reference, self._labels = scores.take(rows, axis=1), labels[rows]
         self._counts = np.bincount(self._labels)
         self._shares = np.bincount(labels) / len(labels)
         self._refusal: Misreading | None = None
@@ -121,6 +121,11 @@ class FirstRecords:
         cells = _Cells(self._reference)
         return cells, cells.shares(self._reference, self._weights)
 
+    @cached_property
+    def _cells_by_class(self) -> Floats:
+        own_rows = np.split(self._reference, self._counts.cumsum()[:-1], axis=1)
+        return np.array([self._cells[0].shares(own) for own in own_rows]).T
+
     def _labels_disagree(self, scores: Floats, labels: Ints) -> bool:
         """Whether the model is wrong far more often than its reference says. Drift alone can do that too."""
         recall = np.bincount(self._labels, self._reference.argmax(axis=0) == self._labels) / self._counts
@@ -136,10 +141,7 @@ class FirstRecords:
         noise = np.sqrt(usual * (1 / count + weights.dot(weights))).sum() / 2
         if noise > _FAR or _distance(cells.shares(scores[order.argsort()]), usual) > _ALIKE + noise:
             return ()
-        by_class = np.array(
-            [cells.shares(self._reference[:, self._labels == k]) for k in range(len(order))]
-        ).T
-        as_read = cells.shares(scores)
+        by_class, as_read = self._cells_by_class, cells.shares(scores)
         mixture = simplex_least_squares(by_class, as_read).weights
         fitted = by_class.dot(mixture)
         # A cell that a small class has not shown may still hold a row or so of it.

@@ -115,7 +115,7 @@ def _header_bytes(length: int) -> int:
 
 
 def number(value: object) -> float:
-    if isinstance(value, float | Decimal) or (type(value) is int and abs(value) < 1e300):
+    if isinstance(value, (float, Decimal)) or (type(value) is int and abs(value) < 1e300):
         return float(value)
     return _typed_number(value) if type(value) is str else math.nan
 
