@@ -31,3 +31,12 @@ def prepare(config: Config) -> Plan:
             except ValueError as error:
                 raise InputError(f"source {name}: {error}") from None
     return Plan(config, {name: Model(name, each, live=True) for name, each in config.models.items()})
+
+
+def prepare_reload(config: Config, running: Config) -> Plan:
+    for key in ("listen", "state_dir"):
+        if getattr(config, key) != getattr(running, key):
+            raise InputError(f"{key} can change only with a restart")
+    if bool(config.http.tls_cert) != bool(running.http.tls_cert):
+        raise InputError("TLS can be turned on or off only with a restart")
+    return prepare(config)

@@ -114,7 +114,7 @@ class Running:
     def _count_drops(self):
         """As of the last checkpoint, since those after it are met again."""
         self.dropped = self.daemon.fleet.models["m"].dropped.total()
-        self.dropped += sum(feed.lost for feed in self.daemon.feeds.values())
+        self.dropped += sum(feed.lost for feed in self.daemon.wiring.feeds.values())
 
     def stop(self, crash=False):
         """After a crash, the disk holds what it held: nothing more is saved."""
@@ -129,7 +129,7 @@ class Running:
 
     def look_again(self):
         """Until each source has listed its files twice. Live traffic is not sent faster than that."""
-        before = {feed: feed.source.storage.listings for feed in self.daemon.feeds.values()}
+        before = {feed: feed.source.storage.listings for feed in self.daemon.wiring.feeds.values()}
         while any(feed.source.storage.listings < count + 2 for feed, count in before.items()):
             assert not self._ended.done()
             time.sleep(0.005)
