@@ -149,13 +149,13 @@ def test_a_file_that_two_sources_reach_counts_once(config, tmp_path):
 
 
 def test_a_source_is_down_if_it_must_leave_a_file_to_one_that_feeds_fewer_models(config, tmp_path):
-    log = write(tmp_path / "eu.jsonl", scored(100, 1))
-    with Daemon(
-        *config(eu={"url": "eu.jsonl", "model": "spam"}, both={"url": "all/*", "model": list(SHARES)})
-    ) as daemon:
-        daemon.wait_for_metric("records_total", 100, model="spam")
-        (tmp_path / "all").mkdir()
-        (tmp_path / "all" / "link").symlink_to(log)
-        wait_for(lambda: "all/link is read by the source eu" in daemon.get("/api/status")[1])
-        assert daemon.metrics()("source_up", source="both") == 0
-        assert daemon.metrics()("records_total") == 100
+    log, eu = write(tmp_path / "eu.jsonl", scored(100, 1)), {"url": "eu.jsonl", "model": "spam"}
+    (tmp_path / "link").symlink_to(log)
+    with Daemon(*config(eu=eu, other={"url": "link", "model": "abuse"})) as daemon:
+        daemon.wait_for_metric("records_total", 200)
+        config(eu=eu, other={"url": "link", "model": list(SHARES)})
+        daemon.reload()
+        wait_for(lambda: "link is read by the source eu" in daemon.get("/api/status")[1])
+        assert daemon.metrics()("source_up", source="other") == 0
+        append(log, scored(50, 3))
+        count_settles_at(daemon, 150)
