@@ -1,7 +1,7 @@
 """Record ids: as 64-bit hashes, so that joining labels needs no Python for each record, and as text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,13 @@ _encoder = json.Encoder(enc_hook=lambda value: value.item() if isinstance(value,
 
 def hash_ids(ids: Sequence[Any]) -> Ints:
     """The ids 7, 7.0, "7", "7.0" and "'7" are one id."""
-    texts: Iterable[str]
     if ids and type(ids[0]) is int and set(map(type, ids)) == {int}:
-        texts = map(str, ids)
+        digests = list(map(xxh3_64_digest, _encoder.encode_lines(ids).split()))
     elif _are_plain_text(ids):
-        texts = ids
+        digests = [xxh3_64_digest(text.encode()) for text in ids]
     else:
-        return _numbers(b"".join(map(_digest, ids)))
-    return _numbers(b"".join([xxh3_64_digest(text.encode()) for text in texts]))
+        digests = list(map(_digest, ids))
+    return np.frombuffer(b"".join(digests), ">i8").astype(np.int64)
 
 
 def id_texts(ids: Sequence[object], hashes: Ints) -> Texts:
@@ -67,7 +66,3 @@ def _digest(value: object) -> bytes:
     dressed = _DRESSED.fullmatch(str(value))
     assert dressed
     return xxh3_64_digest((dressed[1] or dressed[2]).encode())
-
-
-def _numbers(digests: bytes) -> Ints:
-    return np.frombuffer(digests, ">i8").astype(np.int64)
