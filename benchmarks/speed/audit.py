@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.pools import Pool, draw_window
-from benchmarks.speed.setup import Race, extra_costs, rate_of, replay_here
+from benchmarks.speed.setup import REPEATS, Race, extra_costs, rate_of, replay_here
 from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.setup import monitor_of
@@ -43,9 +43,8 @@ def audit_costs(race: Race) -> None:
         ["interface", "window", "picking", "picking, and learning from the labels"],
     )
     for window in WINDOWS:
-        plain_rate, rate = (
-            max(_daemon_rate(traffic, window, audit) for _ in range(2)) for audit in (0, LABELS)
-        )
+        turns = [[_daemon_rate(traffic, window, audit) for audit in (0, LABELS)] for _ in range(REPEATS)]
+        plain_rate, rate = np.max(turns, axis=0)
         print_row("run, following JSON Lines", window, f"{plain_rate / rate - 1:+.0%}", "")
         for kind in ("jsonl", "parquet"):
             log = traffic.file(kind, RECORDS, labelled=True)

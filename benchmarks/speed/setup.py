@@ -22,7 +22,7 @@ from tests.support.daemon import Daemon
 
 DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
 PEER = [sys.executable, "-m", "benchmarks.speed.peers"]
-_REPEATS = 5
+REPEATS = 5
 type Job = Callable[[], object]
 
 
@@ -72,7 +72,7 @@ def extra_costs(plain: Job, *others: Job) -> list[str]:
         job()
         return time.process_time() - started
 
-    best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(_REPEATS)], axis=0)
+    best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(REPEATS)], axis=0)
     return [f"{each / best[0] - 1:+.0%}" for each in best[1:]]
 
 

@@ -8,9 +8,8 @@ _REMEMBERED = 10  # times its own length, so that a weekend outlasts the week, a
 
 
 class Waits(Struct):
-    longest: list[
-        tuple[int, int]
-    ] = []  # each with when it ended. None is both shorter and older than another.
+    # Each with when it ended. None is both shorter and older than another.
+    longest: list[tuple[int, int]] = []
 
     def add(self, wait: int, now: int) -> None:
         if _TIMES_AS_LATE * wait <= _LEAST_PATIENCE:
