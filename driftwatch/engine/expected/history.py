@@ -1,5 +1,7 @@
 """The stream's own hours, from which it learns a cycle that the reference did not show."""
 
+from bisect import bisect
+
 import numpy as np
 from msgspec import Struct
 
@@ -59,7 +61,7 @@ class NewHours(Struct):
     def is_fit_due(self) -> bool:
         if not self.days_unfitted or self.records_unfitted < _RECORDS_FOR_ANY_FIT:
             return False
-        if any(self.days - self.days_unfitted < each <= self.days for each in _MILESTONES):
+        if bisect(_MILESTONES, self.days) > bisect(_MILESTONES, self.days - self.days_unfitted):
             return True
         days_apart = 2 if self.days < OPEN_DAYS else 7
         is_busy = self.records_unfitted >= _RECORDS_FOR_FREQUENT_FITS

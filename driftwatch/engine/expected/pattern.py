@@ -179,5 +179,11 @@ def _running_sum(values: Floats, length: int) -> Floats:
 
 
 def _robustly_scaled(z: Floats) -> Floats:
-    centred = z - np.median(z)
-    return centred / max(1.0, float(np.median(np.abs(centred))) / _MAD_OF_NORMAL)
+    centred = z - _median(z)
+    return centred / max(1.0, _median(np.abs(centred)) / _MAD_OF_NORMAL)
+
+
+def _median(values: Floats) -> float:
+    """numpy's takes four times as long on so few."""
+    ordered, middle = np.sort(values), len(values) // 2
+    return (ordered.item(middle) + ordered.item(-middle - 1)) / 2

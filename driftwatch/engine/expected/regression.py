@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
 from driftwatch.arrays import Floats, Ints
 
@@ -47,10 +48,10 @@ def regress(gram: Floats, moments: Floats, groups: Mapping[str, slice], least_ga
 
 def _best_prior(gram: Floats, moments: Floats) -> tuple[float, float]:
     """The gain in log likelihood, and the variance that gives it."""
-    information, directions = np.linalg.eigh(gram)
+    information, directions, _ = dsyevd(gram, lower=True)  # as `eigh`, which takes longer to start
     if information[-1] < 1e-6:  # the columns add nothing to those that are in
         return 0.0, 0.0
     variances = _SIGNAL_TO_NOISE / information[-1]
     signal = variances * np.maximum(information, 0)
     gains = (variances * (moments @ directions) ** 2 / (1 + signal) - np.log1p(signal)).sum(axis=1) / 2
-    return float(gains.max()), float(variances[gains.argmax(), 0])
+    return gains.item(best := gains.argmax()), variances.item(best)

@@ -1,5 +1,7 @@
 """When, on the local clock, a window's records came."""
 
+from bisect import bisect
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,18 +43,19 @@ def timing_of(times: Floats | None, span: tuple[float, float] | None, zone: str)
     if span[1] - span[0] > _LONGEST_WINDOW and len(hours.hours) > WEEK:
         return None
     # The median, which no stray date moves.
-    middle = hours.hours[hours.starts.searchsorted(hours.starts[-1] / 2 + hours.records[-1] / 2, "right") - 1]
-    return Timing(float(middle) + 0.5, hours)
+    starts = hours.starts.tolist()
+    middle = hours.hours.item(bisect(starts, (starts[-1] + hours.records.item(-1)) / 2) - 1)
+    return Timing(middle + 0.5, hours)
 
 
 def by_hour(times: Floats, span: tuple[float, float], zone: str) -> ByHour:
     rows: Ints | slice = slice(None)
-    if (times[0], times[-1]) != span or not (times[1:] >= times[:-1]).all():
+    if (times.item(0), times.item(-1)) != span or np.count_nonzero(times[1:] >= times[:-1]) < len(times) - 1:
         rows = np.flatnonzero((times >= span[0]) & (times <= span[1]))
         rows = rows[np.argsort(times[rows], kind="stable")]
     exact = local_hours(times[rows], zone)
     hours = np.floor(exact)
-    edges = np.concatenate([[0], np.flatnonzero(hours[1:] != hours[:-1]) + 1, [len(hours)]])
-    starts, records = edges[:-1], (edges[1:] - edges[:-1]).astype(float)
+    edges = [0, *[last + 1 for last in (hours[1:] != hours[:-1]).nonzero()[0].tolist()], len(hours)]
+    starts, records = np.array(edges[:-1]), np.array([end - start for start, end in pairwise(edges)], float)
     past_half = np.add.reduceat(exact - hours, starts) / records - 0.5
     return ByHour(hours[starts].astype(np.int64), records, past_half, rows, starts)
