@@ -38,11 +38,8 @@ class Figures:
         expected: Floats,
         tolerance: Floats,
     ) -> None:
-        self._classes, self._assumed, self._records = (
-            fitted.classes,
-            fitted.assumed_shares.tolist(),
-            windows.records,
-        )
+        self._classes, self._records = fitted.classes, windows.records
+        self._assumed = fitted.assumed_shares.tolist()
         hits = windows.claimed_hits + np.matvec(fitted.unclaimed_hits, estimates.shares)
         columns = estimates.shares, estimates.lower, estimates.upper, hits
         self.headlines = list(map(Headline, *[each.tolist() for each in columns]))

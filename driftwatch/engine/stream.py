@@ -200,13 +200,9 @@ class Stream:
         if first.has_new_leader:
             memory.drift = memory.drift_before_misfit = None
             memory.labels.unlearn(self.state.windows)
-        mix, is_misfit = (
-            self.versions.mix(run.readings, expected.shares, memory.versions),
-            first.misfit is not None,
-        )
-        return memory.compare(
-            first.leader, self.fitted.rule, run.estimates, expected, mix, is_misfit=is_misfit
-        )
+        mix = self.versions.mix(run.readings, expected.shares, memory.versions)
+        rule, is_misfit = self.fitted.rule, first.misfit is not None
+        return memory.compare(first.leader, rule, run.estimates, expected, mix, is_misfit=is_misfit)
 
     def _describe(self, run: Run, now: float, *, is_late: bool) -> Judged:
         """A late or blind window's report. It judges nothing, and teaches nothing."""

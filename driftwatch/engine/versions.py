@@ -98,10 +98,8 @@ class Versions:
         scores = side_by_side([each.scores for each in windows])
         if not self._first_name:
             estimates, scored, causes = self._read_as("", scores, cuts, memory)
-            by_window = zip(cuts.slices, causes, strict=True)
-            return estimates, [
-                Reading(WindowRecords(scored, rows), cause, self.first) for rows, cause in by_window
-            ]
+            records = [WindowRecords(scored, rows) for rows in cuts.slices]
+            return estimates, [Reading(*each, self.first) for each in zip(records, causes, strict=True)]
 
         column = np.concatenate(
             [np.zeros(len(each), "S8") if each.versions is None else each.versions for each in windows]
@@ -119,10 +117,9 @@ class Versions:
             if len(rows)
         }
         estimates = mixed([(part.windows, part.estimates) for part in parts.values()], len(cuts))
-        means = estimates.mean_posterior.copy(), estimates.unmixed_mean
-        together = InterleavedRecords(
-            scores, cuts, [(part.rows, part.scored) for part in parts.values()], *means
-        )
+        means = estimates.mean_posterior.copy(), estimates.unmixed_mean  # the first is replaced below
+        placed = [(part.rows, part.scored) for part in parts.values()]
+        together = InterleavedRecords(scores, cuts, placed, *means)
 
         readings = []
         for at, (rows, found) in enumerate(zip(cuts.slices, self._by_window(parts, known), strict=True)):

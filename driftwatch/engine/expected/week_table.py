@@ -41,9 +41,9 @@ class WeekTable:
             lines = self._lines.take(slots, axis=0)
             row = weights.dot(lines[:, 0]) + (weights * hours.past_half).dot(lines[:, 1])
         rows = row.reshape(4, -1)
-        shares, unmixed, variance = rows[0], rows[1], rows[3]  # which is twice as fast as unpacking
+        shares, unmixed, of_cycle, variance = rows[0], rows[1], rows[2], rows[3]  # faster than unpacking
         if hours and len(slots) > _BRIEF:
-            variance -= (1 - self._left_of_cycle(slots, weights)) * rows[2]
+            variance -= (1 - self._left_of_cycle(slots, weights)) * of_cycle
         return Expectation(shares / sum(shares.tolist()), unmixed, variance, self._by_labels)
 
     def _left_of_cycle(self, slots: Ints, weights: Floats) -> float:

@@ -30,10 +30,8 @@ _OUTWEIGHS = 1.5
 _RECENT = 4  # labelled windows
 _MOST_SKIPPED = 0.3  # of a window's picks, by weight
 _AGAINST_ONE_CLASS = 3.0  # log odds, 20 to 1
-_FEWEST_TO_SHOW, _PART_OF_SKIPPED = (
-    3.0,
-    0.25,
-)  # picks of a class: fewer may be absent by chance, or matter little
+# A class with fewer picks than these may be absent by chance, or can be few of the skipped ones.
+_FEWEST_TO_SHOW, _PART_OF_SKIPPED = 3.0, 0.25
 _UNLIKE = 3.0  # standard deviations, between the scores of skipped picks and of all picks
 _SKEWED = 3.5  # standard deviations. A fair sample is this far off once in 2,000.
 
