@@ -101,10 +101,11 @@ def test_a_checkpoint_writes_only_what_has_changed(reference, tmp_path, backlog,
     options = ["--window", 1_000_000, "--segment-by", "region", "--max-segments", segments]
     with Daemon("run", tmp_path / "*", "--reference", reference, *options) as daemon:
         process, written = psutil.Process(daemon.process.pid), []
-        for taken in range(backlog + 10, backlog + 50, 10):
+        for taken in range(backlog + 10, backlog + 70, 10):
             now = time.time()
             append(tmp_path / "live", records(size=10, seed=taken, region=0))
             wait_for(lambda taken=taken: f'"records":{taken},' in daemon.get("/api/status")[1], 120)
             wait_for(lambda now=now: saved_at(daemon) > now, 120)
             written.append(process.io_counters().write_chars)
+    # Two may be large: the rest of the backlog's own checkpoint, and SQLite folding its log into the file.
     assert np.median(np.diff(written)) < 2_000_000

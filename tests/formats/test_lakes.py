@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from fastavro import _write_py
-from pyarrow.fs import copy_files
 
 from driftwatch.sources.files.bucket import Bucket
 from driftwatch.sources.files.follower import FileSource
@@ -134,8 +133,9 @@ def test_avro_files(replay, tmp_path, clean, codec, monkeypatch):
     assert "the Avro data is cut short" in err
 
 
-def test_replay_with_stream_and_reference_in_s3(s3, replay, lake, clean):
-    copy_files(str(lake), "lake/replayed", destination_filesystem=s3.client)
+def test_replay_with_stream_and_reference_in_s3(s3, replay, clean):
+    for name, data in FILES.items():
+        s3.put(f"replayed/{name}", data)
     s3.put("replayed-too/part.jsonl", jsonl(ROWS))
     s3.put("reference/0.parquet", parquet(reference_rows()[:1000]))
     s3.put("reference/1.jsonl.gz", gzip.compress(jsonl(reference_rows()[1000:])))
