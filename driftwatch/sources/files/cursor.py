@@ -63,6 +63,11 @@ class Cursor(Struct, frozen=True, array_like=True):
         return ceil(self.unread_bytes / (self.offset / self.records if is_measured else _BYTES_IN_A_RECORD))
 
     @property
+    def has_unread_content(self) -> bool:
+        """A file that was only touched or emptied is to be looked at again, but holds nothing new."""
+        return not self.is_read and self.size > (0 if self.packed_size else self.offset)
+
+    @property
     def sampled(self) -> list[tuple[int, int]]:
         return [(number, digest) for number, digest, _ in self._sample_rows()]
 
@@ -118,10 +123,15 @@ class Cursor(Struct, frozen=True, array_like=True):
             sample=other.sample,
         )
 
-    def after(self, chunk: Chunk, content: Content) -> Cursor:
+    def after(self, chunk: Chunk, content: Content) -> Cursor | None:
+        """None if the file has been cut since: it would be known by hashes of nothing, which any file has."""
         file, offset = content.file, content.offset
         packed_size = 0 if is_appendable(file) else self.size
         start = excerpt(file, 0, START_BYTES if packed_size else min(offset, START_BYTES))
+        ending = _ending(file, offset, packed_size)
+        is_whole = (len(start), len(ending)) == (min(offset, START_BYTES), min(offset, _END_BYTES))
+        if not (packed_size or is_whole):
+            return None
         count = record_count(chunk)
         return replace(
             self,
@@ -132,7 +142,7 @@ class Cursor(Struct, frozen=True, array_like=True):
             records=self.records + count,
             start_bytes=len(start),
             start_hash=xxh3_64_intdigest(start),
-            end_hash=_end_hash(file, offset, packed_size),
+            end_hash=xxh3_64_intdigest(ending),
             packed_size=packed_size,
             sample=self._sample_with(chunk, content.wanted, count),
             copies=tuple(span for span in self.copies if span[1] > self.records + count),
@@ -154,7 +164,10 @@ class Cursor(Struct, frozen=True, array_like=True):
 
 
 def _end_hash(file: BufferedReader, offset: int, packed_size: int) -> int:
+    return xxh3_64_intdigest(_ending(file, offset, packed_size))
+
+
+def _ending(file: BufferedReader, offset: int, packed_size: int) -> bytes:
     end = packed_size or offset
     start = max(0, end - _END_BYTES)
-    ending = os.pread(file.fileno(), end - start, start) if packed_size else excerpt(file, start, end - start)
-    return xxh3_64_intdigest(ending)
+    return os.pread(file.fileno(), end - start, start) if packed_size else excerpt(file, start, end - start)

@@ -68,6 +68,10 @@ def _identity(stat: os.stat_result) -> str:
     return f"{stat.st_dev}:{stat.st_ino}"
 
 
+def _own_names(cursor: Cursor) -> set[str]:
+    return {Path(os.fsdecode(each)).name for each in (cursor.origin, cursor.path)}
+
+
 class _Search:
     """A glob as Python's is, but for this: that one passes over a folder that it cannot read."""
 
@@ -158,13 +162,12 @@ class _Folder:
         rotated = [self.names[each] for each in homes if self.names[each] != path.name]
         return (
             homes
-            | {each for each in relatives if self._came_after(each, cursor, path.name, rotated)}
+            | {each for each in relatives if self._came_after(each, cursor, rotated)}
             | self._later_targets(cursor, origin, path)
         )
 
     def _relatives(self, cursor: Cursor) -> set[str]:
-        own = {Path(os.fsdecode(each)).name for each in (cursor.origin, cursor.path)}
-        return {*self._named_after.get(name, ()) for name in own}
+        return {*self._named_after.get(name, ()) for name in _own_names(cursor)}
 
     def _is_same_file(self, cursor: Cursor, old_name: str) -> bool:
         """An inode may have passed to another file."""
@@ -180,13 +183,13 @@ class _Folder:
             return cursor.offset > 0 and cursor.describes(file)
         return False
 
-    def _came_after(self, identity: str, cursor: Cursor, original: str, homes: list[str]) -> bool:
+    def _came_after(self, identity: str, cursor: Cursor, homes: list[str]) -> bool:
         """Whether a file had the log's name after this content, and was rotated in its turn."""
         name = self.names[identity]
-        if original not in names.rotated_from(name):
+        if not (originals := _own_names(cursor) & names.rotated_from(name)):
             return False
         alike = [home for home in homes if names.shape(home) == names.shape(name)]
-        if not (alike or name.startswith(original)):  # app-2.log may be another writer's
+        if not (alike or name.startswith(tuple(originals))):  # app-2.log may be another writer's
             return False
         # Compressing keeps a file's time, and a content that was never opened has no other mark.
         since = cursor.mtime_ns - 1 if cursor.size and not cursor.offset else cursor.mtime_ns

@@ -34,16 +34,16 @@ class FollowedFiles:
         self.rivals = Rivals(contents)
         self.absence = Absence(storage)
         self._held_open: dict[Tail, None] = {}
-        self._listed_at = 0.0
-        # By partition: the cursor as it left, and when it was first sought.
-        self._sought: dict[int, tuple[Cursor, float | None]] = {
-            partition: (replace(cursor, identity=cursor.sought_as), None)
+        self.listed_at = 0.0
+        # By partition: the cursor as it first and last left, and since when it has been sought.
+        self._sought: dict[int, tuple[list[Cursor], float | None]] = {
+            partition: ([replace(cursor, identity=cursor.sought_as)], None)
             for partition, cursor in contents.cursors.items()
             if cursor.sought_as
         }
 
     def update(self, named: Listing) -> None:
-        self._listed_at = time.time()
+        self.listed_at = time.time()
         for identity, tail in list(self.tails.items()):
             entry = named.get(identity)
             if entry == tail.entry and not tail.unnamed_since:
@@ -121,18 +121,20 @@ class FollowedFiles:
         tail.partition = partition
 
     def _seek(self, partition: int, cursor: Cursor) -> None:
-        self._sought[partition] = cursor, None
+        earlier, _ = self._sought.get(partition, ([], None))
+        self._sought[partition] = [*earlier[:1], cursor], None
         if partition in self.contents.cursors:
             self.contents.change(partition, sought_as=cursor.identity)
 
     def _follow_rotations(self, named: Listing) -> None:
         """A search misses what is renamed under it, so it is repeated for a while, and after a restart."""
-        now, sought = time.monotonic(), [cursor for cursor, _ in self._sought.values()]
+        now = time.monotonic()
+        sought = dict.fromkeys(cursor for cursors, _ in self._sought.values() for cursor in cursors)
         for cursor, identity, entry in self.storage.rotations(sought, named):
             self._follow_rotated(cursor, identity, entry)
-        for partition, (cursor, since) in list(self._sought.items()):
+        for partition, (cursors, since) in list(self._sought.items()):
             if since is None:
-                self._sought[partition] = cursor, now
+                self._sought[partition] = cursors, now
             elif now - since >= SETTLED_SECONDS:
                 del self._sought[partition]
                 self._stop_seeking(partition)
@@ -186,7 +188,7 @@ class FollowedFiles:
                 self._follow(cursor.identity, entry, os.fsencode(entry.path))
             return True
         if path != cursor.path:  # it may be a compacted file that has the inode of its first part
-            self.contents.change(tail.partition, file_found_at=self._listed_at, is_recognised=False)
+            self.contents.change(tail.partition, file_found_at=self.listed_at, is_recognised=False)
         if cursor.packed_size or cursor.is_shared or not cursor.offset:
             tail.stop_reading()
             self.contents.change(tail.partition, is_recognised=False)
@@ -199,9 +201,9 @@ class FollowedFiles:
         """None if another source has the file."""
         if self.rivals.has(identity):
             return None
-        partition = partition_number(f"{identity} {self._listed_at} {len(self.contents.cursors)}")
+        partition = partition_number(f"{identity} {self.listed_at} {len(self.contents.cursors)}")
         path = os.fsencode(self.storage.real_path(entry.path))
-        cursor = Cursor(origin, path, self._listed_at, self._listed_at, identity=identity)
+        cursor = Cursor(origin, path, self.listed_at, self.listed_at, identity=identity)
         cursor = replace(cursor, size=entry.size, mtime_ns=entry.mtime_ns, is_read=not entry.size)
         with CLAIMING:
             if self.rivals.has(identity):

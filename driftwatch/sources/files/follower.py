@@ -88,7 +88,7 @@ class FileSource(Source):
         )
         self._let_go(emit)
         if not errors and all(tail.cursor.is_recognised for tail in waiting if self._is_followed(tail)):
-            self.files.losses.count()
+            self.files.losses.count(self.files.listed_at)
             self.contents.forget_oldest()
         self._emit(emit, Records(None))
         if not is_cut_short and not (status.behind and self._has_read):

@@ -2,14 +2,17 @@
 
 import os
 import time
+from functools import cached_property
+from math import inf
 from pathlib import PurePath
 
 from driftwatch.sources.files import names
 from driftwatch.sources.files.contents import Contents
 from driftwatch.sources.files.cursor import Cursor
-from driftwatch.sources.files.storage import Storage
+from driftwatch.sources.files.storage import SETTLED_SECONDS, Storage
 
 RETURN_SECONDS = 2.0  # for a file that is being rewritten to have its content again
+_FLUX_SECONDS = 30.0  # the same, while other files come and go before they are opened
 
 
 class Losses:
@@ -31,22 +34,22 @@ class Losses:
             if partition in originals or not cursor.offset:
                 self._settle(partition)
 
-    def count(self) -> None:
-        """To be called while every file has been recognised, so that none can be a doubtful content."""
-        due = {
-            partition: cursor
-            for partition, cursor in self._still_gone().items()
-            if abs(time.time() - cursor.gone_at) > RETURN_SECONDS
-        }
+    def count(self, listed_at: float) -> None:
+        """To be called while every file of that listing is recognised, so none is a doubtful content."""
+        gone = self._still_gone()
+        # A file that went unrecognised may hold any of them, and be back under its next name.
+        is_in_flux = any(
+            not (cursor.is_recognised or _is_gone_for(RETURN_SECONDS, cursor, listed_at))
+            for cursor in gone.values()
+        )
+        patience = _FLUX_SECONDS if is_in_flux else RETURN_SECONDS
+        due = {each: cursor for each, cursor in gone.items() if _is_gone_for(patience, cursor, listed_at)}
         self.doubtful -= due.keys()
-        arrivals = self._arrivals() if any(not cursor.offset for cursor in due.values()) else {}
+        successors = _Successors(self.contents)
         for partition, cursor in due.items():
             if not self.storage.is_reachable(os.fsdecode(cursor.path)):
                 continue
-            # Nothing is known of a content that was never opened, so a later file like it may be it.
-            if cursor.offset or all(
-                arrivals.get(mark, 0) <= cursor.found_at for mark in names.marks(cursor.path)
-            ):
+            if cursor.has_unread_content and (cursor.offset or not successors.may_hold(cursor)):
                 self._uncounted += cursor.unread_records
             self._settle(partition)
 
@@ -58,12 +61,35 @@ class Losses:
         self.doubtful.discard(partition)
         self.contents.change(partition, is_read=True, mtime_ns=0)  # so it is read on if it does turn up
 
-    def _arrivals(self) -> dict[PurePath, float]:
-        """When a file with each mark last appeared."""
-        by_age = sorted(self.contents.cursors.values(), key=lambda cursor: cursor.file_found_at)
-        return {
-            mark: cursor.file_found_at
-            for cursor in by_age
-            if cursor.offset
-            for mark in names.marks(cursor.path)
-        }
+
+def _is_gone_for(seconds: float, cursor: Cursor, listed_at: float) -> bool:
+    """Only a listing shows that it is still gone. The clock may have been set back."""
+    return not listed_at - seconds <= cursor.gone_at <= time.time()
+
+
+class _Successors:
+    """The files that were read. Only names and times can tie one to a content that was never opened."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+
+    def may_hold(self, unopened: Cursor) -> bool:
+        """As in recognition, a file can be a copy of what came before it, or of what it is named after."""
+        arrivals, rotations = self._latest
+        written_at = unopened.mtime_ns / 1e9 - SETTLED_SECONDS  # a copy may keep the time, and round it
+        return rotations.get(PurePath(os.fsdecode(unopened.path)), -inf) >= written_at or any(
+            arrivals.get(mark, 0) > unopened.found_at for mark in names.marks(unopened.path)
+        )
+
+    @cached_property
+    def _latest(self) -> tuple[dict[PurePath, float], dict[PurePath, float]]:
+        """When a file with each mark last appeared, and when a rotation of each path was last written."""
+        arrivals: dict[PurePath, float] = {}
+        rotations: dict[PurePath, float] = {}
+        for cursor in self.contents.cursors.values():
+            if cursor.offset:
+                for mark in names.marks(cursor.path):
+                    arrivals[mark] = max(arrivals.get(mark, 0), cursor.file_found_at)
+                for path in names.paths_rotated_from(cursor.path):
+                    rotations[path] = max(rotations.get(path, 0), cursor.mtime_ns / 1e9)
+        return arrivals, rotations

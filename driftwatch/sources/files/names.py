@@ -20,6 +20,11 @@ def rotated_from(name: str) -> set[str]:
     return _shortened(name, _BEFORE_NUMBER)
 
 
+def paths_rotated_from(path: bytes) -> set[PurePath]:
+    own = PurePath(os.fsdecode(path))
+    return {own.parent / name for name in rotated_from(own.name)}
+
+
 def marks(path: bytes) -> set[PurePath]:
     """What a file has in common with the others of its log: its path, as it is or before rotation."""
     own = PurePath(os.fsdecode(path))

@@ -9,7 +9,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import PurePath
 from threading import Event
 
 from msgspec.structs import replace
@@ -211,6 +210,5 @@ def _can_be_read(tail: Tail) -> bool:
 
 
 def _is_rotation(new: Cursor, of: Cursor) -> bool:
-    path = PurePath(os.fsdecode(new.path))
-    originals = {os.fsencode(path.parent / name) for name in names.rotated_from(path.name)}
+    originals = set(map(os.fsencode, names.paths_rotated_from(new.path)))
     return bool(originals & {of.origin, of.path})

@@ -105,8 +105,8 @@ class Tail:
             for chunk in content.chunks(finished=finished, settled=settled):
                 before = self.cursor
                 after = before.after(chunk, content)
-                if can_grow and not before.describes(file):
-                    return  # truncated and refilled since it was listed
+                if after is None or (can_grow and not before.describes(file)):
+                    return  # truncated, and perhaps refilled, since it was listed
                 self.contents.put(self.partition, after)
                 if has_caught_up := can_grow and after.offset >= self.entry.size:
                     self.mark_read()
