@@ -29,7 +29,7 @@ from driftwatch.formats.audit.chances import chances_given
 from driftwatch.formats.python.scores import PythonScores
 from driftwatch.formats.python.single_records import Fields, SingleRecords
 from driftwatch.formats.values.columns import distinct, distinct_names, segment_name
-from driftwatch.formats.values.times import ProvedTimes, TimeReader
+from driftwatch.formats.values.times import read_array
 from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.preflight.findings import Findings, examine
 from driftwatch.quantifiers.blas import one_blas_thread
@@ -263,18 +263,19 @@ def _sorted_labels(labels: ArrayLike) -> list[object]:
 
 def _values(column: ArrayLike, name: str, count: int) -> list[Any]:
     values = column if isinstance(column, list) else np.asarray(column).ravel().tolist()
-    if len(values) != count:
-        raise InputError(f"there are {len(values)} {name} for {count} rows")
+    _check_count(len(values), name, count)
     return values
 
 
+def _check_count(given: int, name: str, rows: int) -> None:
+    if given != rows:
+        raise InputError(f"there are {given} {name} for {rows} rows")
+
+
 def _times(timestamps: ArrayLike, count: int) -> Floats:
-    array = np.asarray(timestamps)
-    if array.dtype.kind == "M":
-        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    times, faults = TimeReader(None, ProvedTimes(counts_seconds=True)).read(
-        _values(array, "timestamps", count)
-    )
+    array = np.asarray(timestamps).ravel()
+    _check_count(len(array), "timestamps", count)
+    times, faults = read_array(array)
     for row, fault in faults.items():
         raise InputError(f"row {row}: {fault.cause}")
     return times

@@ -121,8 +121,8 @@ def rows_of_version(versions: NDArray[np.bytes_], stored: bytes) -> Ints:
 
 
 def rows_by_version(versions: NDArray[np.bytes_]) -> dict[str, Ints]:
-    names, codes = np.unique(versions, return_inverse=True)
-    return {version_name(names[code]): rows for code, rows in groups(codes)}
+    names = np.unique(versions)
+    return {version_name(names[code]): rows for code, rows in groups(names.searchsorted(versions))}
 
 
 def version_name(stored: bytes) -> str:

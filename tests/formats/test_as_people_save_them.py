@@ -259,6 +259,29 @@ def test_parquet_from_pandas(run, tmp_path):
     assert run(frame.to_parquet(), jsonl(REFERENCE)) == run(jsonl(STREAM), jsonl(REFERENCE))
 
 
+@pytest.mark.parametrize("blanks", [0, 5])
+@pytest.mark.parametrize("is_category", [False, True])
+def test_parquet_names_that_are_stored_as_codes(run, is_category, blanks):
+    def tagged(rows):
+        return [
+            row | {"build": "ab"[at % 2], "zone": None if at < blanks else ("us", "eu")[at % 3 == 0]}
+            for at, row in enumerate(rows)
+        ]
+
+    def parquet(rows):
+        frame = pd.DataFrame(rows)
+        for name in ("label", "build", "zone") if is_category else ():
+            frame[name] = pd.Categorical(
+                frame[name], ["in no row" * 40, *frame[name].dropna().unique()[::-1]]
+            )
+        return frame.to_parquet(row_group_size=400)
+
+    given, flags = (tagged(STREAM), tagged(REFERENCE)), ("--version-by", "build", "--segment-by", "zone")
+    reports = run(*map(parquet, given), *flags)
+    assert reports == run(*map(jsonl, given), *flags)
+    assert {report["segment"] for report in reports} == {"", "us", "eu"}
+
+
 def test_numpy_savetxt(read):
     def saved(rows):
         text = io.StringIO()

@@ -26,7 +26,14 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
         with _seekable(content, name) as file:
             if not _has_footer(file):
                 raise CutShort(f"{name}: the Parquet data is cut short: it has no footer")
-            parquet = pq.ParquetFile(file, buffer_size=limits.CHUNK_BYTES, pre_buffer=False)
+            metadata = pq.read_metadata(file)
+            parquet = pq.ParquetFile(
+                file,
+                metadata=metadata,
+                read_dictionary=_of_few_names(metadata, wanted),
+                buffer_size=limits.CHUNK_BYTES,
+                pre_buffer=False,
+            )
             names = parquet.schema_arrow.names
             columns = [column for column in names if wanted(column)] or names[:1]
             columns += _may_name_classes(parquet, columns)
@@ -43,6 +50,19 @@ def read_parquet(content: BufferedReader, name: str, wanted: Wanted, skip: int =
 
 def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _of_few_names(metadata: pq.FileMetaData, wanted: Wanted) -> list[str]:
+    """Text columns that take under a byte a row, as versions do. They are left as the file codes them."""
+    if not metadata.num_row_groups:
+        return []
+    group, columns = metadata.row_group(0), enumerate(metadata.schema)
+    return [
+        column.path
+        for at, column in columns
+        if column.path == column.name and column.logical_type.type == "STRING" and wanted(column.name)
+        if group.column(at).total_uncompressed_size < group.num_rows
+    ]
 
 
 def _may_name_classes(parquet: pq.ParquetFile, columns: list[str]) -> list[str]:

@@ -7,13 +7,15 @@ lazy import pyarrow as pa
 
 from driftwatch.arrays import Ints
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.fields import FieldMap, steps
+from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap, steps
 from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.values.cells import dig
 from driftwatch.formats.values.columns import Column, distinct, values
 from driftwatch.posteriors.spelling import header_key, loosely
+
+_READ_BY_DISTINCT_VALUE = ("label", "model", SEGMENT, VERSION)
 
 
 class Rows(Protocol):
@@ -49,6 +51,11 @@ class TableRows:
         }
 
     def column(self, field: str) -> Column | None:
+        found = self._as_stored(field)
+        is_decoded = isinstance(found, pa.DictionaryArray) and field not in _READ_BY_DISTINCT_VALUE
+        return found.dictionary_decode() if is_decoded else found
+
+    def _as_stored(self, field: str) -> Any:
         for name in self.fields.names(field):
             if (column := self._named(name)) is not None:
                 return column
@@ -72,8 +79,7 @@ class TableRows:
         if found is None:
             return None
         chunks = self.table.column(self.names.index(found))
-        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-        return array.dictionary_decode() if hasattr(array, "dictionary_decode") else array
+        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
 
 class _PartitionRows:

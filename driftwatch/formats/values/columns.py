@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
-from itertools import count
+from itertools import compress, count
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -130,14 +131,29 @@ def _typed_number(value: object) -> float:
 
 def distinct(column: Column) -> tuple[list[Any], Ints]:
     """The distinct values, and for each row the number of its value."""
-    if not isinstance(column, list):
-        if not column.type.num_fields and str(column.type) not in ("null", "halffloat"):
-            encoded = column.dictionary_encode(null_encoding="encode")
-            return values(encoded.dictionary), as_numpy(encoded.indices)
-        column = values(column)
+    if isinstance(column, list):
+        return _distinct_in_list(column)
+    if pa.types.is_dictionary(column.type):
+        is_plain = not column.null_count and len(column.dictionary) <= len(column)
+        return _in_use(column) if is_plain else distinct(column.dictionary_decode())
+    if column.type.num_fields or str(column.type) in ("null", "halffloat"):
+        return _distinct_in_list(values(column))
+    encoded = column.dictionary_encode(null_encoding="encode")
+    return values(encoded.dictionary), as_numpy(encoded.indices)
+
+
+def _in_use(column: pa.DictionaryArray) -> tuple[list[Any], Ints]:
+    """A dictionary may hold values that no row has."""
+    codes = as_numpy(column.indices).astype(np.intp)
+    is_used = np.bincount(codes, minlength=len(column.dictionary)) > 0
+    names = list(compress(values(column.dictionary), is_used.tolist()))
+    return names, codes if len(names) == len(is_used) else (is_used.cumsum() - 1)[codes]
+
+
+def _distinct_in_list(column: list[Any]) -> tuple[list[Any], Ints]:
     codes: defaultdict[object, int] = defaultdict(count().__next__)
     try:
-        found = list(map(codes.__getitem__, column))
+        found = itemgetter(*column)(codes) if len(column) > 1 else [codes[each] for each in column]
     except TypeError:
         return distinct(
             [f"<{type(each).__name__}>" if isinstance(each, list | dict) else each for each in column]

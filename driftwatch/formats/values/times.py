@@ -6,11 +6,12 @@ import time
 import warnings
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from typing import get_args
+from typing import Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 lazy import pyarrow as pa
 lazy from dateutil.parser import parse
 
@@ -86,8 +87,7 @@ class TimeReader:
         return times, faults
 
     def _read(self, column: Column) -> tuple[Floats, Faults]:
-        times = _uniform(column)
-        if times is not None and np.fmin.reduce(times) > _EARLIEST and np.fmax.reduce(times) < _LATEST:
+        if (times := _uniform(column)) is not None and _are_in_range(times):
             return times, {}
         spellings, codes = distinct(column)
         if not self.order:
@@ -120,6 +120,20 @@ class TimeReader:
                 advice = f"such letters as {zone[1]} can stand for several zones, so give the offset"
             return Fault("invalid_timestamp", f"cannot read the timestamp {quoted(value)}; {advice}")
         return seconds
+
+
+def read_array(array: NDArray[Any]) -> tuple[Floats, Faults]:
+    """As `TimeReader.read`, for times that a program gives: its numbers are epochs, however long ago."""
+    if array.dtype.kind == "M":
+        array = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    times = _as_epochs(array.astype(np.float64), array.item(0)) if array.dtype.kind in "iuf" else None
+    if times is not None and _are_in_range(times):
+        return times, {}
+    return TimeReader(None, ProvedTimes(counts_seconds=True)).read(array.tolist())
+
+
+def _are_in_range(times: Floats) -> bool:
+    return bool(np.fmin.reduce(times) > _EARLIEST and np.fmax.reduce(times) < _LATEST)
 
 
 def _why_no_epochs(column: Column, times: Floats, dated: Ints) -> str:
@@ -251,8 +265,10 @@ def _uniform(column: Column) -> Floats | None:
 
 
 def _all_epochs(column: Column) -> Floats | None:
-    epochs = numbers(column)
-    first = value_at(column, 0)
+    return _as_epochs(numbers(column), value_at(column, 0))
+
+
+def _as_epochs(epochs: Floats, first: object) -> Floats | None:
     if np.isnan(epochs).any() or _compact_date(str(first)):
         return None
     return _from_epoch(epochs)
