@@ -17,7 +17,8 @@ from driftwatch.engine.expected.terms import HOUR_AND_KIND_OF_DAY, HOURS_OF_DAY,
 from driftwatch.engine.expected.week import DAY, WEEK, WEEKDAY, agreed
 
 _PASSES = 4
-_INCIDENT_LENGTHS = (3, 9)  # hours; a longer incident is several of the longer
+_SETTLED = 0.02  # log odds. After a pass that moves no hour further, the next moves a twentieth of that.
+_INCIDENT_LENGTHS = np.array([[3], [9]])  # hours; a longer incident is several of the longer
 _INCIDENT = 3.0  # robust standard deviations, at which a run of hours keeps half its weight
 _HABIT = 3.0  # the same, which most weeks must pass in one slot for it to get a figure of its own
 _LIKELY_HABIT = 1.5  # enough for a first guess
@@ -50,6 +51,8 @@ class PatternFitter:
         ends = np.cumsum([1, *(term.columns.shape[1] for term in terms.values())]).tolist()
         self._groups = {name: slice(ends[at], ends[at + 1]) for at, name in enumerate(terms)}
         self._has_two_weeks = any(term.weeks > 1 for term in terms.values())
+        around, reach = np.arange(len(hours)), _INCIDENT_LENGTHS // 2
+        self._run_starts, self._run_ends = np.clip([around - reach, around + reach + 1], 0, len(hours))
 
     def fit(self, observed: Floats, offset: Floats, noise: float) -> Pattern | None:
         """`noise` is the variance that one record adds to `observed`, beyond that of its true class."""
@@ -65,10 +68,10 @@ class PatternFitter:
             hours = self._residuals(observed, fitted, noise)
             target = fitted + hours.residuals - offset
             found = self._regress(hours, target, day_levels)
-            fitted = offset + self._design[:, found.columns] @ found.coefficients
+            before, fitted = fitted, offset + self._design[:, found.columns] @ found.coefficients
             fitted = fitted.clip(centre - _FURTHEST, centre + _FURTHEST)
             day_levels = min(6, sum(self._terms[name].day_levels for name in found.groups))
-            if not found.groups:
+            if not found.groups or np.abs(fitted - before).max() < _SETTLED:
                 break
         hours = self._residuals(observed, fitted, noise)
         habits = self._has_two_weeks * self._habits(np.arange(WEEK), hours, _robustly_scaled(hours.z), _HABIT)
@@ -94,10 +97,9 @@ class PatternFitter:
         shares = expit(fitted)
         spread = shares * (1 - shares)
         excess, variance = (observed - shares) * self._records, (noise + spread) * self._records
-        ordinary = np.ones(len(shares))
-        for length in _INCIDENT_LENGTHS:
-            run = _z(_running_sum(excess, length), _running_sum(variance, length))
-            ordinary = np.minimum(ordinary, 1 / (1 + (_robustly_scaled(run) / _INCIDENT) ** 6))
+        totals = np.cumulative_sum(np.array([excess, variance]), axis=1, include_initial=True)
+        runs = _z(*totals.take(self._run_ends, axis=1) - totals.take(self._run_starts, axis=1))
+        ordinary = 1 / (1 + (np.abs(_robustly_scaled(runs)).max(axis=0) / _INCIDENT) ** 6)
         information = (spread * self._records) ** 2 / variance
         log_ratios = logit(observed.clip(shares / 10, 1 - (1 - shares) / 10)) - fitted
         residuals = (observed - shares) / spread
@@ -174,16 +176,8 @@ def _z(excess: Floats, variance: Floats) -> Floats:
     return excess / np.sqrt(variance + np.abs(excess) / 2)
 
 
-def _running_sum(values: Floats, length: int) -> Floats:
-    return np.convolve(values, np.ones(length))[length // 2 :][: len(values)]
-
-
 def _robustly_scaled(z: Floats) -> Floats:
-    centred = z - _median(z)
-    return centred / max(1.0, _median(np.abs(centred)) / _MAD_OF_NORMAL)
-
-
-def _median(values: Floats) -> float:
-    """numpy's takes four times as long on so few."""
-    ordered, middle = np.sort(values), len(values) // 2
-    return (ordered.item(middle) + ordered.item(-middle - 1)) / 2
+    """Each row less its median, and over its median deviation."""
+    middle = z.shape[-1] // 2
+    centred = z - np.sort(z)[..., middle, None]
+    return centred / np.maximum(1, np.sort(np.abs(centred))[..., middle, None] / _MAD_OF_NORMAL)

@@ -1,7 +1,6 @@
 """When, on the local clock, a window's records came."""
 
 from bisect import bisect
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from driftwatch.engine.expected.hours import Hours
 from driftwatch.engine.expected.week import WEEK, local_hour, local_hours
 
 _LONGEST_WINDOW = 2 * WEEK * 3600  # seconds. Over more, a cycle averages out.
+_EDGE = np.ones(1, bool)
 
 
 class ByHour(NamedTuple):
@@ -54,8 +54,9 @@ def by_hour(times: Floats, span: tuple[float, float], zone: str) -> ByHour:
         rows = np.flatnonzero((times >= span[0]) & (times <= span[1]))
         rows = rows[np.argsort(times[rows], kind="stable")]
     exact = local_hours(times[rows], zone)
-    hours = np.floor(exact)
-    edges = [0, *[last + 1 for last in (hours[1:] != hours[:-1]).nonzero()[0].tolist()], len(hours)]
-    starts, records = np.array(edges[:-1]), np.array([end - start for start, end in pairwise(edges)], float)
-    past_half = np.add.reduceat(exact - hours, starts) / records - 0.5
-    return ByHour(hours[starts].astype(np.int64), records, past_half, rows, starts)
+    floors = np.floor(exact)
+    edges = np.concatenate([_EDGE, floors[1:] != floors[:-1], _EDGE]).nonzero()[0]
+    starts = edges[:-1]
+    hours, records = floors[starts], np.subtract(edges[1:], starts, dtype=float)
+    past_half = np.add.reduceat(exact, starts) / records - hours - 0.5
+    return ByHour(hours.astype(np.int64), records, past_half, rows, starts)

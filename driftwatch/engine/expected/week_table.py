@@ -31,20 +31,23 @@ class WeekTable:
         before, after = means - np.roll(means, 1, axis=0), np.roll(means, -1, axis=0) - means
         lines = np.stack([means, np.median([before, after, np.zeros_like(means)], axis=0)], axis=1)
         lines[:, :, 3] += lines[:, :, 2]  # the cycle's doubt and the level's together
+        lines[:, 0, 0] /= shares.sum(axis=1, keepdims=True)
+        lines[:, 1, 0] -= lines[:, 0, 0] * lines[:, 1, 0].sum(axis=1, keepdims=True)  # shares keep their sum
         self._lines = lines.reshape(WEEK, 2, -1)  # for each slot, the value at its middle and the slope
 
     def at(self, timing: Timing) -> Expectation:
+        hour, part = divmod(timing.middle, 1)
         if (hours := timing.by_hour) is None:
-            row = np.dot((1, timing.middle % 1 - 0.5), self._lines[int(timing.middle // 1) % WEEK])
+            row = np.array((1, part - 0.5)).dot(self._lines[int(hour) % WEEK])
         else:
             slots, weights = hours.hours % WEEK, hours.records / sum(hours.records.tolist())
             lines = self._lines.take(slots, axis=0)
             row = weights.dot(lines[:, 0]) + (weights * hours.past_half).dot(lines[:, 1])
         rows = row.reshape(4, -1)
-        shares, unmixed, of_cycle, variance = rows[0], rows[1], rows[2], rows[3]  # faster than unpacking
+        variance = rows[3]
         if hours and len(slots) > _BRIEF:
-            variance -= (1 - self._left_of_cycle(slots, weights)) * of_cycle
-        return Expectation(shares / sum(shares.tolist()), unmixed, variance, self._by_labels)
+            variance -= (1 - self._left_of_cycle(slots, weights)) * rows[2]
+        return Expectation(rows[0], rows[1], variance, self._by_labels)
 
     def _left_of_cycle(self, slots: Ints, weights: Floats) -> float:
         """The part of the cycle's variance that stays in a window: none, if its hours are the usual mix."""
