@@ -85,7 +85,7 @@ def _margins(
     chance: Chance,
     errors: Floats,
 ) -> Floats:
-    """How far the z of each test, of a window, a horizon and a class, is beyond its threshold."""
+    """How far the z of each test, of a window, a horizon and a class, is beyond its threshold, if it is."""
     window, horizon, k = tests
     own, threshold = sums[:, window, horizon, k], conditions.threshold[window]
     scale, swing, doubt, drift_part = np.array(conditions[:4])[:, window, k]
@@ -100,17 +100,22 @@ def _margins(
     pooled_squares = earlier[SQUARES] + squares + reference_rows * chance.variance[k]
     variance = pooled_squares / pooled - ((earlier[TOTAL] + totals) / pooled) ** 2
     sampling = np.maximum(variance, 1e-12) * (1 / counts + 1 / rows)
+    apart = side * (totals / counts - earlier[TOTAL] / rows)
+    scaling = scale * scale
+    noise = sampling + (swing / HORIZONS[horizon] + doubt) * scaling
+    # As far as drift outweighs sampling, it is the bar that holds false alarms back.
+    least_z = HANDICAPS[horizon, 0] + threshold * (1 - drift_part)
+    if not np.count_nonzero(apart > least_z * np.sqrt(noise)):  # what follows only makes it harder to pass
+        return np.zeros(len(k))
     if by_version:
         gained = own[BY_VERSION:DEPARTURE, None] / counts - earlier[BY_VERSION:] / rows
-        doubt = doubt + _between_versions(gained, reference_rows / rows, errors[:, None, k])
-    ordinary = (swing / HORIZONS[horizon] + doubt) * (scale * scale)
-    z = side * (totals / counts - earlier[TOTAL] / rows) / np.sqrt(sampling + ordinary)
+        noise += _between_versions(gained, reference_rows / rows, errors[:, None, k]) * scaling
+    z = apart / np.sqrt(noise)
     z[0] -= _PERSISTENCE_MARGIN
     # A rare class has a long upper tail, which would otherwise pass for a shift (Cornish-Fisher).
     skew = side * (chance.skew[k] * scale) * (rows - counts) / np.sqrt(pooled * rows * counts)
     z -= np.maximum(skew, 0) * ((threshold**2 - 1) / 6)
-    # As far as drift outweighs sampling, it is the bar that holds false alarms back.
-    return z.max(axis=0) - HANDICAPS[horizon, 0] - threshold * (1 - drift_part)
+    return z.max(axis=0) - least_z
 
 
 def _between_versions(gained: Floats, reference_part: Floats, errors: Floats) -> Floats:

@@ -5,12 +5,14 @@ from itertools import takewhile
 from math import sqrt
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.batch import NO_LABEL
 from driftwatch.engine.estimate.interval import Z, score_interval
+from driftwatch.engine.estimate.unmixing import onto_simplex
 from driftwatch.engine.labels.alert import LabelAlerts, Watch
 from driftwatch.engine.labels.correction import Corrected
 from driftwatch.engine.labels.lessons import Lessons
@@ -56,9 +58,7 @@ class LabelMemory(Struct):
         if (correction := self.lessons.correction) is None:
             return scored.estimate, None
         classes, corrected = correction.correct(scored.reading), Headline([], [], [], [])
-        total = sum(max(own.share, 0.0) for own in classes)
-        for own in classes:
-            share = max(own.share, 0.0) / total
+        for own, share in zip(classes, onto_simplex(np.array([own.share for own in classes])).tolist()):
             lower, upper = score_interval(share, own.variance, scored.reading.records)
             corrected.shares.append(share)
             corrected.lower.append(min(max(lower, 0.0), share))
