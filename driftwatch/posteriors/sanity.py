@@ -124,7 +124,7 @@ def _top_log_odds(scores: Floats) -> Floats:
 
 def _all_fall(scores: Floats) -> bool:
     """The first rows nearly always settle it."""
-    return not any((part[:-1] < part[1:]).any() for part in (scores[:, :64], scores))
+    return not any(np.count_nonzero(part[:-1] < part[1:]) for part in (scores[:, :64], scores))
 
 
 def _is_sorted_unlike(reference: Floats, labels: Ints, scores: Floats) -> bool:

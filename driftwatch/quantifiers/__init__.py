@@ -19,7 +19,7 @@ lazy from driftwatch.quantifiers.estimators import (
     KDEyML,
 )
 lazy from driftwatch.quantifiers.fitted import ConvergenceWarning
-lazy from driftwatch.quantifiers.solver import MAE
+lazy from driftwatch.quantifiers.stopping import MAE
 
 __all__ = [
     "ACC",

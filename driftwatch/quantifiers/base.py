@@ -11,7 +11,7 @@ from sklearn.utils import Tags, get_tags
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.frames import FrameReader
 from driftwatch.posteriors.sanity import are_sorted, are_sorted_unlike, misreading, sorted_scores
-from driftwatch.quantifiers.blas import one_blas_thread
+from driftwatch.quantifiers.blas import is_too_small_for_threads, one_blas_thread
 from driftwatch.quantifiers.catalog import OPTIONS, fit_method
 from driftwatch.quantifiers.classifiers import Scorer, one_hot
 from driftwatch.quantifiers.fitted import Fitted
@@ -30,6 +30,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
 
     _name: ClassVar[str]  # in the catalog
     _top_class_only: ClassVar[bool] = False
+    _sums_over_reference: ClassVar[bool] = False  # so that even a small sample is much work
     cv: Any = None
 
     def __init__(self, estimator: Any = None) -> None:
@@ -64,7 +65,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Shares:
         """The share of each class among the rows of X, as ``{class: share}``."""
         posteriors = self._posteriors(X)
-        shares = _estimate(self.method_, posteriors, self._classes)
+        shares = self._estimate(self.method_, posteriors, self._classes)
         if self._scorer is None and max(shares[self._classes[0]], shares[self._classes[-1]]) > _NEARLY_ALL:
             self._refuse_if_sorted(posteriors)
         return shares
@@ -80,7 +81,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
                 f"an interval needs held-out scores, and {type(self).__name__} saw only those of the "
                 "classifier's own training rows: fit it on other rows, with estimator_fitted=True"
             )
-        shares = np.array(list(_estimate(self.method_, posteriors, self._classes).values()))
+        shares = np.array(list(self._estimate(self.method_, posteriors, self._classes).values()))
         lower, upper = self._held_out.interval(posteriors, shares, assume)
         return dict(zip(self._classes, zip(lower.tolist(), upper.tolist(), strict=True), strict=True))
 
@@ -90,7 +91,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
             if train_posteriors is not None:
                 raise ValueError("train_posteriors needs train_labels")
             self._check_fitted()
-            return _estimate(self.method_, self._reader.read(posteriors), self._classes)
+            return self._estimate(self.method_, self._reader.read(posteriors), self._classes)
         classes, codes = encode_labels(train_labels)
         reader = FrameReader(classes.tolist())
         if train_posteriors is None:
@@ -99,7 +100,7 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
             posteriors = FrameReader(classes.tolist()).reference(posteriors)
             train_posteriors = one_hot(codes, len(classes))  # only the label shares are read
         method = self._fit_reference(reader.reference(train_posteriors), reader, classes.tolist(), codes)
-        return _estimate(method, reader.read(posteriors), classes.tolist())
+        return self._estimate(method, reader.read(posteriors), classes.tolist())
 
     @property
     def n_features_in_(self) -> int:
@@ -174,8 +175,10 @@ class Quantifier(BaseEstimator):  # type: ignore[misc]
         self._check_fitted()
         return self._reader.read(X if self._scorer is None else self._scorer.posteriors(X))
 
-
-def _estimate(method: Fitted, posteriors: Floats, classes: list[Any]) -> Shares:
-    with one_blas_thread:
-        shares = method.estimate(posteriors)
-    return dict(zip(classes, shares.tolist(), strict=True))
+    def _estimate(self, method: Fitted, posteriors: Floats, classes: list[Any]) -> Shares:
+        if is_too_small_for_threads(posteriors) and not self._sums_over_reference:
+            shares = method.estimate(posteriors)
+        else:
+            with one_blas_thread:
+                shares = method.estimate(posteriors)
+        return dict(zip(classes, shares.tolist(), strict=True))

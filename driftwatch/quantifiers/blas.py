@@ -7,6 +7,10 @@ from typing import Any
 import scipy.linalg  # noqa: F401  (loads scipy's own BLAS, so that the search below finds it)
 from threadpoolctl import ThreadpoolController
 
+from driftwatch.arrays import Floats
+
+_FEW_VALUES, _FEW_COLUMNS = 20_000, 20
+
 
 @cache
 def _libraries() -> list[Any]:
@@ -17,6 +21,11 @@ def pin_blas_to_one_thread() -> None:
     """For the rest of the process."""
     for library in _libraries():
         library.set_num_threads(1)
+
+
+def is_too_small_for_threads(table: Floats) -> bool:
+    """Whether BLAS would start none for a product of its rows or columns. Pinning then only costs time."""
+    return table.size <= _FEW_VALUES and table.shape[1] <= _FEW_COLUMNS
 
 
 class _OneBlasThread:

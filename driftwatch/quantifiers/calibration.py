@@ -9,7 +9,6 @@ Scale and bias minimise the log-loss on held-out rows, by Newton's method. TS an
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -23,9 +22,10 @@ _FORMS = {"ts": (False, False), "bcts": (False, True), "nbvs": (True, False), "v
 # perfectly separated reference.
 _PENALTY = 1e-7
 _MAX_STEPS = 200
-_FEW_VALUES, _VALUES_IN_CACHE = 5000, 50_000
+_FEW_VALUES, _VALUES_IN_CACHE = 4000, 50_000
+_NO_CEILING = np.array(np.inf, np.float32)
 _SAFE_LOGIT = 150.0  # odds within this range can be squared and divided by one another
-_LEAST_SINGLE, _SAFE_SINGLE_LOGIT = 1e-36, 40.0  # within the range of a float32
+_LEAST_SINGLE, _SAFE_SINGLE_LOGIT, _MOST_SINGLE_LOGIT = 1e-36, 40.0, 80.0  # within the range of a float32
 _NEGLIGIBLE_LOGIT = -20.0  # odds of 2e-9, beside those of the top class
 
 
@@ -52,33 +52,40 @@ class Calibration:
         return odds
 
     @cached_property
-    def _in_double(self) -> _Scaling:
+    def _in_double(self) -> _Softmax:
         reach = np.abs(self.scale).max() * -np.log(self.floor) + np.abs(self.bias).max()
-        return self._scaling(np.float64, self.floor, bool(reach > _SAFE_LOGIT))
+        return self._softmax(np.float64, self.floor, bool(reach > _SAFE_LOGIT))
 
     @cached_property
-    def _quickest(self) -> _Scaling:
+    def _quickest(self) -> _Softmax | _Ratio:
         """Without AVX-512, logarithms and powers take a third of the time in single precision."""
-        if _FORMS[self.kind][0]:
-            return (
-                self._scaling(np.float32, self.floor, True) if self.floor > _LEAST_SINGLE else self._in_double
-            )
-        # A record's top class has a posterior of at least 1 / K, so its logit is no lower than this.
+        # Under one scale: a record's top class has a posterior of at least 1 / K, so no lower a logit.
         lowest_top = -self.scale[0] * np.log(len(self.scale)) - np.ptp(self.bias)
-        is_floor_felt = self.scale[0] * np.log(_LEAST_SINGLE) > lowest_top + _NEGLIGIBLE_LOGIT
-        if self.floor < _LEAST_SINGLE and is_floor_felt:
+        scale_each, floor = _FORMS[self.kind][0], max(self.floor, _LEAST_SINGLE)
+        is_floor_felt = scale_each or self.scale[0] * np.log(floor) > lowest_top + _NEGLIGIBLE_LOGIT
+        if floor > self.floor and is_floor_felt:
             return self._in_double
-        may_overflow = np.abs(self.bias).max() - lowest_top > _SAFE_SINGLE_LOGIT
-        return self._scaling(np.float32, max(self.floor, _LEAST_SINGLE), may_overflow)
+        if len(self.scale) == 2:
+            scale, bias = self.scale.mean(), self.bias[1] - self.bias[0]
+            may_overflow = bool(abs(scale * np.log(floor)) + abs(bias) > _MOST_SINGLE_LOGIT)
+            return _Ratio(
+                np.array(floor, np.float32),
+                np.array(scale, np.float32),
+                np.array(bias, np.float32),
+                may_overflow,
+            )
+        may_overflow = scale_each or np.abs(self.bias).max() - lowest_top > _SAFE_SINGLE_LOGIT
+        return self._softmax(np.float32, floor, may_overflow)
 
-    def _scaling(self, dtype: type[np.floating], floor: float, may_overflow: bool) -> _Scaling:
+    def _softmax(self, dtype: type[np.floating], floor: float, may_overflow: bool) -> _Softmax:
         scale = self.scale[:, None] if _FORMS[self.kind][0] else self.scale[0]
-        return _Scaling(
+        return _Softmax(
             np.array(floor, dtype), np.array(scale, dtype), self.bias[:, None].astype(dtype), may_overflow
         )
 
 
-class _Scaling(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Scaling:
     """A calibration's numbers, as arrays of the type to compute in."""
 
     floor: Floats
@@ -86,12 +93,17 @@ class _Scaling(NamedTuple):
     bias: Floats
     may_overflow: bool
 
+    def floored(self, posteriors: Floats) -> Floats:
+        """A copy, as (K, n) but in the order that they came in."""
+        values = posteriors.T.astype(self.floor.dtype)
+        if values.size > _FEW_VALUES:  # twice as fast, but slow to start
+            return values.clip(self.floor, _NO_CEILING, values)
+        return np.maximum(values, self.floor, out=values)
+
+
+class _Softmax(_Scaling):
     def odds(self, posteriors: Floats) -> Floats:
-        logits = posteriors.T.astype(self.floor.dtype, order="C")
-        if logits.size > _FEW_VALUES:  # twice as fast, but slow to start
-            logits.clip(self.floor, np.inf, out=logits)
-        else:
-            np.maximum(logits, self.floor, out=logits)
+        logits = np.ascontiguousarray(self.floored(posteriors))
         np.log(logits, out=logits)
         if self.scale.ndim:  # under a single scale, the centre cancels
             logits -= logits.sum(axis=0) / len(logits)
@@ -100,6 +112,22 @@ class _Scaling(NamedTuple):
         if self.may_overflow:
             logits -= logits.max(axis=0)
         return np.exp(logits, out=logits)
+
+
+class _Ratio(_Scaling):
+    """The second of two classes' odds against the first, which takes half the logarithms and powers."""
+
+    def odds(self, posteriors: Floats) -> Floats:
+        scores = self.floored(posteriors)
+        logits = scores[1] / scores[0]
+        np.log(logits, out=logits)
+        logits *= self.scale
+        logits += self.bias
+        if self.may_overflow:
+            logits.clip(-_MOST_SINGLE_LOGIT, _MOST_SINGLE_LOGIT, out=logits)
+        odds = np.empty(scores.shape)
+        odds[0], odds[1] = 1.0, np.exp(logits, out=logits)
+        return odds
 
 
 def fit_calibration(kind: str, posteriors: Floats, labels: Ints) -> Calibration:

@@ -8,6 +8,7 @@ import numpy as np
 from driftwatch.arrays import Floats
 
 _VALUES_IN_A_BLOCK = 100_000
+_FEW_CLASSES = 5
 
 
 class Components:
@@ -24,6 +25,8 @@ class Components:
         return self._scratch.dot(weights)
 
     def sums_of_products(self, weights: Floats) -> Floats:
+        if len(self._values) <= _FEW_CLASSES:  # BLAS is slow to multiply such thin matrices
+            return np.vecdot(np.multiply(self._values, weights, out=self._scratch)[:, None], self._values)
         scaled = np.multiply(self._values, np.sqrt(weights), out=self._scratch)
         return scaled.dot(scaled.T)
 

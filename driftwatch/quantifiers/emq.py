@@ -22,17 +22,19 @@ from driftwatch.quantifiers.fitted import label_shares, warn_unconverged
 from driftwatch.quantifiers.options import EMQOptions
 from driftwatch.quantifiers.small_samples import solve_small_samples
 from driftwatch.quantifiers.solver import (
-    MAE,
-    Solution,
-    Stopping,
     expectation_maximisation,
+    inverse_hessian,
     maximise_likelihood,
     warm_start,
 )
+from driftwatch.quantifiers.stopping import MAE, Solution, Stopping
+from driftwatch.quantifiers.two_classes import maximise_on_a_line, roots_of
 
 # How often `auto` calibrates a model that is calibrated already. That costs little, so it need not be rare.
 _NEEDLESS_CALIBRATION = 0.02
 _LEAST_POSTERIOR = 1e-6  # so that one sure mistake does not drown the test in its own variance
+_VALUES_FOR_A_HESSIAN = 1_000_000
+_USUAL_STOPPING = Stopping()
 
 
 def _largest_difference(first: Floats, second: Floats) -> float:
@@ -40,7 +42,6 @@ def _largest_difference(first: Floats, second: Floats) -> float:
 
 
 _CRITERIA = {"mae": MAE, "max": _largest_difference}
-_SOLVERS = {"newton": maximise_likelihood, "em": expectation_maximisation}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ class FittedEMQ:
     calibration: Calibration | None
     solver: str
     stop: Stopping
+    inverse: Floats | None = None  # of the reference's Hessian at the prior
 
     def estimate(self, posteriors: Floats, start: Floats | None = None) -> Floats:
         return self.solve(self.likelihoods(posteriors), start).shares
@@ -56,12 +58,20 @@ class FittedEMQ:
     def estimate_each(self, calibrated: Floats, samples: list[slice], start: Floats | None) -> list[Floats]:
         """As `estimate` on each sample in turn, from class-major posteriors that are calibrated already."""
         likelihoods = calibrated * self._inverse_prior
-        parts = [likelihoods[:, each] for each in samples]
-        is_usual = self.solver == "newton" and self.stop == Stopping()
-        solved = solve_small_samples(parts, self.prior) if is_usual else {}
-        shares = []
-        for at, part in enumerate(parts):
-            start = solved[at] if at in solved else self.solve(np.ascontiguousarray(part), start).shares
+        is_usual = self.solver == "newton" and self.stop == _USUAL_STOPPING
+        solved = (
+            solve_small_samples([likelihoods[:, each] for each in samples], self.prior) if is_usual else {}
+        )
+        is_line = self.solver == "newton" and len(self.prior) == 2 and len(solved) < len(samples)
+        roots, shares = roots_of(likelihoods) if is_line else None, []
+        for at, each in enumerate(samples):
+            if at in solved:
+                start = solved[at]
+            elif roots is None:
+                start = self.solve(np.ascontiguousarray(likelihoods[:, each]), start).shares
+            else:
+                share = warm_start(None if start is None else start.item(1), self.prior.item(1))
+                start = _checked(maximise_on_a_line(roots[each], share, self.stop)).shares
             shares.append(start)
         return shares
 
@@ -80,10 +90,18 @@ class FittedEMQ:
         return self.calibration and replace(self.calibration, bias=self.calibration.bias - np.log(self.prior))
 
     def solve(self, likelihoods: Floats, start: Floats | None = None) -> Solution:
-        solution = _SOLVERS[self.solver](likelihoods, warm_start(start, self.prior), self.stop)
-        if not solution.converged:
-            warn_unconverged("EMQ", solution.iterations)
-        return solution
+        shares = warm_start(start, self.prior)
+        if self.solver == "em":
+            return _checked(expectation_maximisation(likelihoods, shares, self.stop))
+        return _checked(
+            maximise_likelihood(likelihoods, shares, self.stop, self.inverse if start is None else None)
+        )
+
+
+def _checked(solution: Solution) -> Solution:
+    if not solution.converged:
+        warn_unconverged("EMQ", solution.iterations)
+    return solution
 
 
 def _is_calibrated(posteriors: Floats, labels: Ints) -> bool:
@@ -115,4 +133,8 @@ def fit_emq(posteriors: Floats, labels: Ints, options: EMQOptions) -> FittedEMQ:
                 raise
             warnings.warn(f"EMQ falls back to uncalibrated posteriors: {error}", stacklevel=2)
     stop = Stopping(options.tol, options.max_iter, _CRITERIA[options.criteria])
-    return FittedEMQ(label_shares(labels, posteriors.shape[1]), calibration, options.solver, stop)
+    fitted = FittedEMQ(label_shares(labels, posteriors.shape[1]), calibration, options.solver, stop)
+    if options.solver == "em" or len(fitted.prior) == 2:
+        return fitted
+    some = posteriors[:: 1 + posteriors.size // _VALUES_FOR_A_HESSIAN]
+    return replace(fitted, inverse=inverse_hessian(fitted.likelihoods(some), fitted.prior))

@@ -31,7 +31,7 @@ from driftwatch.quantifiers.options import (
     KDEyOptions,
     SolverName,
 )
-from driftwatch.quantifiers.solver import MAE
+from driftwatch.quantifiers.stopping import MAE
 
 
 class _FromLabelShares(Quantifier):
@@ -226,6 +226,8 @@ class EMQ(_CrossValidated):
 
 
 class _KDEy(_CrossValidated):
+    _sums_over_reference = True
+
     def __init__(
         self,
         estimator: Any = None,

@@ -12,14 +12,14 @@ import numpy as np
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.components import CompactComponents, Components
 from driftwatch.quantifiers.quadratic import Quadratic
+from driftwatch.quantifiers.stopping import LAST_ERROR, is_last_newton_step
 
 LEAST_KEPT = 0.02  # of a share, by a step that would take it to zero
-LAST_ERROR = 2e-6  # the most that a last step may leave in a share; most leave a tenth of it
-NEAR = 1e-2  # the gap from which a full step's error is known
 
 _FEW_CLASSES, _MANY_CLASSES = 4, 16
 # Diagonal steps are taken up to this iteration, and then while each cuts the gap to this part of it.
-_DIAGONAL_STEPS, _DIAGONAL_STEPS_OF_FEW = (5, 0.4), (2, 0.1)  # among few, a full step costs little more
+_DIAGONAL_STEPS, _DIAGONAL_STEPS_OF_FEW = (4, 0.5), (2, 0.1)  # among few, a full step costs little more
+_SETTLED = 0.03  # a step raises a share by about the gap, so within this one the diagonal hardly changes
 _VERY_NEAR = 5e-5  # the gap from which a diagonal step may be the last
 # Diagonal steps overshoot where groups of classes are alike, which takes a low mean purity.
 _IMPURE, _OVERSHOOT, _DAMPING = 0.6, 0.5, 0.25
@@ -27,12 +27,12 @@ _BOLD_STEPS = 8
 _STILL_GOOD = 0.3  # among many classes a Hessian is dear, and serves while it cuts the gap to this part
 # These are arrays because numpy converts a float anew on each use, which shows in small windows.
 _LEAST_KEPT, _LIKELY_ZERO, _TINY, _ONE = map(np.array, (LEAST_KEPT, 1e-5, 1e-300, 1.0))
-_HALF, _LEAST_MARGIN = np.array(0.5), np.array(0.03)
+_HALF, _LEAST_MARGIN, _FIRST_KEPT = map(np.array, (0.5, 0.03, 0.2))
 
 
-def last_error(points: int) -> float:
-    """In a large sample it is less, or the last step could take most of the density from some point."""
-    return min(LAST_ERROR, 0.1 / points)
+def first_target(by_em: Floats, gradient: Floats, inverse: Floats | None) -> Floats:
+    """EM's, or where a Hessian from another sample leads. That is too rough to rule a class out."""
+    return by_em if inverse is None else np.maximum(inverse.dot(gradient), by_em * _FIRST_KEPT)
 
 
 class DiagonalSteps:
@@ -43,18 +43,24 @@ class DiagonalSteps:
         self._opening, self._worthwhile = (
             _DIAGONAL_STEPS_OF_FEW if classes <= _FEW_CLASSES else _DIAGONAL_STEPS
         )
+        self._gap_at_bends = np.inf
         self._may_overshoot = classes > _MANY_CLASSES
         self._before: tuple[Floats, Floats] | None = None  # shares and gradient
 
     def pay(self, iteration: int, progress: float) -> bool:
         return iteration <= self._opening or progress < self._worthwhile
 
-    def target(self, shares: Floats, gradient: Floats, bold: Floats, weights: Floats) -> Floats:
+    def target(
+        self, shares: Floats, gradient: Floats, bold: Floats, slopes: Floats, mixture: Floats, gap: float
+    ) -> Floats:
         """`bold` is ``g ** (1 + power)``."""
-        bends = self._bends = self._components.sums_of_squares(weights)
+        if max(gap, self._gap_at_bends) > _SETTLED:
+            self._gap_at_bends = gap
+            self._bends = self._components.sums_of_squares(slopes / mixture) + _TINY
+        bends = self._bends
         if self._may_overshoot and self._overshot(shares, gradient):  # then lean towards EM, which cannot
             bends = bends + _DAMPING * bold / (shares + _TINY)
-        return np.maximum((bold - gradient) / (bends + _TINY) + shares, shares * _LEAST_KEPT)
+        return np.maximum((bold - gradient) / bends + shares, shares * _LEAST_KEPT)
 
     def _overshot(self, shares: Floats, gradient: Floats) -> bool:
         """Whether the last step ended on a slope back that is much of the slope that it began on."""
@@ -80,7 +86,7 @@ class FullSteps:
     """Newton's steps, which keep every share at zero or above."""
 
     def __init__(self, components: Components | CompactComponents, power: int, points: int) -> None:
-        self._components, self._power, self._last_error = components, power, last_error(points)
+        self._components, self._power, self._points = components, power, points
         self._taken, self._is_solved = 0, False
 
     def target(
@@ -102,10 +108,8 @@ class FullSteps:
         return target if self._is_solved else shares * gradient**self._power
 
     def is_last(self, shares: Floats, target: Floats, gap: float) -> bool:
-        """What a step leaves is about its own length times the relative change since its Hessian."""
-        if gap > NEAR or not self._is_solved:
-            return False
         step = since = target - shares
         if self._anchor is not shares:
             step, since = abs(step), 2 * abs(target - self._anchor)
-        return bool(step.dot(since / (shares + _TINY)) < self._last_error)
+        error = float(step.dot(since / (shares + _TINY)))
+        return self._is_solved and is_last_newton_step(gap, error, self._points)

@@ -4,6 +4,8 @@ Each checks what its one pass shows. If that does not look like probabilities it
 usual check then rescales the rows or names the fault.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
@@ -51,8 +53,13 @@ def _count_by_row(scores: Floats) -> tuple[Ints, Floats]:
     # Whole numbers compare faster. As those, a negative score or NaN comes out on top, where it shows.
     classes = scores.view(np.uint64).argmax(axis=1)
     counts = np.bincount(classes, minlength=scores.shape[1])
-    classes += np.arange(0, scores.size, scores.shape[1])
-    return counts, scores.take(classes)
+    classes += _row_starts(*scores.shape)
+    return counts, scores.take(classes, mode="wrap")  # which spares a check of the places
+
+
+@lru_cache(maxsize=8)
+def _row_starts(rows: int, classes: int) -> Ints:
+    return np.arange(0, rows * classes, classes)
 
 
 def _count_by_class(scores: Floats) -> tuple[Ints, Floats]:

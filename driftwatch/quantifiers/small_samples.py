@@ -12,7 +12,7 @@ import numpy as np
 
 from driftwatch.arrays import Bools, Floats, Ints
 from driftwatch.quantifiers.quadratic import RIDGE
-from driftwatch.quantifiers.solver import OPTIMALITY
+from driftwatch.quantifiers.stopping import OPTIMALITY
 
 _MOST_RECORDS, _MOST_CLASSES = 256, 16  # beyond these, `solver`'s cheaper steps are the faster
 _EM_STEPS = 4

@@ -9,83 +9,21 @@ Wang (2007), "On fast computation of the non-parametric maximum likelihood estim
 distribution".
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
 from driftwatch.arrays import Floats
-from driftwatch.posteriors.probabilities import ones
-from driftwatch.quantifiers.blas import one_blas_thread, pin_blas_to_one_thread
 from driftwatch.quantifiers.components import components_of
-from driftwatch.quantifiers.newton_steps import (
-    LAST_ERROR,
-    LEAST_KEPT,
-    NEAR,
-    DiagonalSteps,
-    FullSteps,
-    last_error,
-)
-from driftwatch.quantifiers.quadratic import nonnegative_quadratic, simplex_least_squares
+from driftwatch.quantifiers.newton_steps import LEAST_KEPT, DiagonalSteps, FullSteps, first_target
+from driftwatch.quantifiers.stopping import OPTIMALITY, Solution, Stopping
+from driftwatch.quantifiers.two_classes import maximise_on_a_line, roots_of
 
-__all__ = [
-    "MAE",
-    "Solution",
-    "Stopping",
-    "expectation_maximisation",
-    "maximise_affinity",
-    "maximise_likelihood",
-    "nonnegative_quadratic",
-    "one_blas_thread",
-    "pin_blas_to_one_thread",
-    "simplex_least_squares",
-    "warm_start",
-]
-
-OPTIMALITY = 1e-7  # on max(g) - 1, which bounds how much the objective can still gain
 _PRIOR_IN_WARM_START = 0.01
 _SAFE_RATIO = 0.35  # a Newton step that leaves every point this much of its density is sure to gain
-_EDGE = 1e-13
-
-
-def MAE(first: Floats, second: Floats) -> float:
-    """The mean absolute difference between two sets of shares."""
-    return float(np.abs(np.subtract(first, second)).mean())
-
-
-class Stopping(NamedTuple):
-    """What is asked beyond optimality: that one more EM step moves less than ``tol`` by ``criteria``."""
-
-    tol: float = 1e-4
-    max_iter: int = 100
-    criteria: Callable[[Floats, Floats], float] = MAE
-
-    @property
-    def is_usual(self) -> bool:
-        """Whether a last step that is sure to land at the optimum need not be checked."""
-        return self.criteria is MAE and self.tol > LAST_ERROR
-
-    def satisfied(self, shares: Floats, gradient: Floats) -> bool:
-        return self.is_usual or self.criteria(shares, shares * gradient) < self.tol
-
-
+_RIDGE = 0.01  # of the Hessian that classes with no overlap would have
 _DEFAULT_STOPPING = Stopping()
 
 
-class Solution(NamedTuple):
-    path: list[Floats]  # the start, then the shares after each iteration
-    converged: bool
-
-    @property
-    def shares(self) -> Floats:
-        return self.path[-1]
-
-    @property
-    def iterations(self) -> int:
-        return len(self.path) - 1
-
-
-def warm_start(previous: Floats | None, prior: Floats) -> Floats:
+def warm_start[Shares: (Floats, float)](previous: Shares | None, prior: Shares) -> Shares:
     """Where to start. Some prior is mixed in, because an EM step cannot bring back a share of zero."""
     return prior if previous is None else previous + _PRIOR_IN_WARM_START * (prior - previous)
 
@@ -122,11 +60,23 @@ _Objective = _Likelihood | _Affinity
 _LIKELIHOOD = _Likelihood()
 
 
-def maximise_likelihood(components: Floats, start: Floats, stop: Stopping = _DEFAULT_STOPPING) -> Solution:
-    """Maximise ``sum(log(shares @ components))`` by Newton's method, from positive shares."""
+def maximise_likelihood(
+    components: Floats, start: Floats, stop: Stopping = _DEFAULT_STOPPING, inverse: Floats | None = None
+) -> Solution:
+    """Maximise ``sum(log(shares @ components))`` by Newton's method, from positive shares.
+
+    `inverse` is the `inverse_hessian` at `start` of another sample of these classes. It only saves time.
+    """
     if len(start) == 2:
-        return _newton_on_a_line(components.astype(np.float64, copy=False), start, stop)
-    return _newton(_LIKELIHOOD, components, start, stop)
+        return maximise_on_a_line(roots_of(components.astype(np.float64, copy=False)), start.item(1), stop)
+    return _newton(_LIKELIHOOD, components, start, stop, inverse)
+
+
+def inverse_hessian(components: Floats, shares: Floats) -> Floats:
+    """The likelihood's, with enough of a ridge that classes which are alike cannot blow it up."""
+    products, mixture = components_of(components), shares.dot(components)
+    hessian = products.sums_of_products(_LIKELIHOOD.slopes(mixture) / mixture)
+    return np.linalg.inv(hessian + np.diag(_RIDGE / shares))
 
 
 def maximise_affinity(components: Floats, weights: Floats, start: Floats) -> Solution:
@@ -148,8 +98,10 @@ def expectation_maximisation(
         path.append(shares * gradient)
 
 
-def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping) -> Solution:
-    """One EM step, then diagonal steps for as long as they pay, then full ones."""
+def _newton(
+    objective: _Objective, values: Floats, start: Floats, stop: Stopping, inverse: Floats | None = None
+) -> Solution:
+    """A first step, then diagonal steps for as long as they pay, then full ones."""
     path, shares, last_gap = [start], start, np.inf
     components, is_usual = components_of(values), stop.is_usual
     diagonal, full = DiagonalSteps(components, len(start)), None
@@ -163,15 +115,14 @@ def _newton(objective: _Objective, values: Floats, start: Floats, stop: Stopping
             return Solution(path, converged)
         growth = gradient if objective.power == 1 else gradient * gradient
         if len(path) == 1:
-            target = shares * growth
+            target = first_target(shares * growth, gradient, inverse)
         else:
-            slopes /= mixture
             progress = gap / last_gap if last_gap > 0 else np.inf
             if not full and diagonal.pay(len(path), progress):
-                target = diagonal.target(shares, gradient, gradient * growth, slopes)
+                target = diagonal.target(shares, gradient, gradient * growth, slopes, mixture, gap)
             else:
                 full = full or FullSteps(components, objective.power, len(mixture))
-                target = full.target(shares, gradient, gradient * growth, slopes, progress)
+                target = full.target(shares, gradient, gradient * growth, slopes / mixture, progress)
         target /= sum(target.tolist())
         if is_usual and len(path) > 1 and (full or diagonal).is_last(shares, target, gap):
             return Solution([*path, target], True)
@@ -193,36 +144,3 @@ def _damp(
     while step > 1e-3 and objective.value(mixture + step * (proposed - mixture)) < before:
         step /= 2
     return shares + step * (target - shares), mixture + step * (proposed - mixture)
-
-
-def _newton_on_a_line(components: Floats, start: Floats, stop: Stopping) -> Solution:
-    """Two classes leave one unknown, the second share, so the step needs no matrices."""
-    difference = components[1] - components[0]
-    count = len(difference)
-    each, allowed = ones(count), last_error(count) if stop.is_usual else 0
-    path = [start]
-    share = float(start[1])
-    low, high = 0.0, 1.0
-    while True:
-        ratios = difference / path[-1].dot(components)
-        slope, bend = float(ratios.dot(each)) / count, float(ratios.dot(ratios)) / count
-        rest = 1 - share
-        gap = max(rest * slope, -share * slope)
-        converged = gap < OPTIMALITY and stop.satisfied(
-            path[-1], np.array([1 - share * slope, 1 + rest * slope])
-        )
-        if converged or len(path) > stop.max_iter:
-            break
-        low, high = (share, high) if slope > 0 else (low, share)
-        # Jump to the peak of up*log(s) + down*log(1-s), matched to the slope and bend here.
-        up, down = share * share * (slope + rest * bend), rest * rest * (share * bend - slope)
-        peak = 0 if up <= 0 else 1 if down <= 0 else up / (up + down)
-        peak = _EDGE if peak < _EDGE else 1 - _EDGE if peak > 1 - _EDGE else peak
-        converged = gap < NEAR and low < peak < high and (peak - share) ** 2 < allowed * share * rest
-        share = peak if low < peak < high else (low + high) / 2
-        path.append(np.array([1 - share, share]))
-        if converged:  # as `FullSteps.is_last` has it
-            break
-    if not 2 * _EDGE < share < 1 - 2 * _EDGE:
-        path[-1] = path[-1].round()
-    return Solution(path, converged)

@@ -73,5 +73,5 @@ assert not {"sklearn", "scipy.optimize"} & set(sys.modules)
 def test_the_callers_blas_threads_are_restored():
     with threadpool_limits(2, user_api="blas"):
         before = threadpool_info()
-        EMQ(calib_function="bcts").fit(REFERENCE, LABELS).predict(WINDOW)
+        EMQ(calib_function="bcts").fit(REFERENCE, LABELS).predict(WINDOW.repeat(1000, axis=0))
         assert threadpool_info() == before

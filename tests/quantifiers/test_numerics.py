@@ -8,15 +8,14 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
+from driftwatch.quantifiers.calibration import fit_calibration
+from driftwatch.quantifiers.catalog import fit_method
 from driftwatch.quantifiers.densities import fit_densities
+from driftwatch.quantifiers.quadratic import nonnegative_quadratic, simplex_least_squares
 from driftwatch.quantifiers.small_samples import solve_small_samples
-from driftwatch.quantifiers.solver import (
-    Stopping,
-    maximise_likelihood,
-    nonnegative_quadratic,
-    simplex_least_squares,
-)
-from tests.quantifiers.samples import even
+from driftwatch.quantifiers.solver import maximise_likelihood
+from driftwatch.quantifiers.stopping import Stopping
+from tests.quantifiers.samples import CALIBRATIONS, even
 from tests.support.model import draw
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -52,6 +51,38 @@ def test_an_unchecked_last_step_lands_within_a_millionth_or_two(n_classes, apart
         components, start = np.exp(logs - logs.max(axis=0)), np.full(n_classes, 1 / n_classes)
         usual, checked = (maximise_likelihood(components, start, Stopping(tol)) for tol in (1e-4, 1e-6))
         assert_allclose(usual.shares, checked.shares, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("n_classes", [3, 10, 30])
+@pytest.mark.parametrize("separation", [0.3, 3])
+def test_the_references_hessian_saves_steps_and_moves_no_answer(n_classes, separation):
+    fitted = fit_method("emq", *draw(even(n_classes), 3000, separation=separation))
+    rng, saved = np.random.default_rng(0), 0
+    for seed in range(10):
+        window, _ = draw(rng.dirichlet(np.ones(n_classes)), 1000, seed, separation)
+        likelihoods = fitted.likelihoods(window)
+        helped, plain = fitted.solve(likelihoods), maximise_likelihood(likelihoods, fitted.prior)
+        assert_allclose(helped.shares, plain.shares, rtol=0, atol=2e-6)
+        saved += plain.iterations - helped.iterations
+    assert saved > 0
+
+
+@pytest.mark.parametrize("sure", [0, 1, 30])
+def test_points_that_favour_neither_of_two_classes_move_nothing(sure):
+    components = np.array([[0.5, 0.5]] * 50 + [[1.0, 0.0]] * sure + [[0.0, 1.0]] * 3 * sure).T
+    shares = maximise_likelihood(components, np.array([0.9, 0.1])).shares
+    assert_allclose(shares, [0.25, 0.75] if sure else [0.9, 0.1])
+
+
+@pytest.mark.parametrize("kind", CALIBRATIONS)
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("sharpness", [0.05, 1, 30])
+def test_quick_odds_match_the_calibration_and_do_not_depend_on_their_neighbours(kind, n_classes, sharpness):
+    calibration = fit_calibration(kind, *draw(even(n_classes), 500, sharpness=sharpness))
+    window = np.vstack([np.eye(n_classes), draw(even(n_classes), 60_000, 1, sharpness=sharpness)[0]])
+    odds = calibration.odds(window)
+    assert np.abs(odds / odds.sum(axis=0) - calibration.apply(window)).max() < 1e-5
+    assert (calibration.odds(np.asfortranarray(window[1:100])) == odds[:, 1:100]).all()
 
 
 @quick
