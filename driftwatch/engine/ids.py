@@ -22,7 +22,7 @@ def hash_ids(ids: Sequence[Any]) -> Ints:
     if ids and type(ids[0]) is int and set(map(type, ids)) == {int}:
         digests = list(map(xxh3_64_digest, _encoder.encode_lines(ids).split()))
     elif _are_plain_text(ids):
-        digests = [xxh3_64_digest(text.encode()) for text in ids]
+        digests = list(map(xxh3_64_digest, map(str.encode, ids)))
     else:
         digests = list(map(_digest, ids))
     return np.frombuffer(b"".join(digests), ">i8").astype(np.int64)

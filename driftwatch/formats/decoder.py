@@ -46,8 +46,8 @@ class Decoder:
         self.fields = FieldMap(config)
         self.scores = ScoreReader(config, self.classes)
         self.times = TimeReader(config.date_order)
-        self._shape = JsonShape.of(
-            self.fields, [*self.scores.fields, "label", "timestamp", SEGMENT, VERSION, *["id"] * ids]
+        self._shape = JsonShape.of(  # in a record's usual order, which spares a search for each key
+            self.fields, [*["id"] * ids, "timestamp", SEGMENT, VERSION, *self.scores.fields, "label"]
         )
         self._drawn = drawn_fields(self.fields)
         self._label_fields = FieldMap(with_label_as_truth(config))
