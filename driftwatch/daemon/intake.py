@@ -101,7 +101,7 @@ class Intake:
             }
             # A refused body did not count, so its key is free for the corrected one.
             kept = {key: receipt for key, receipt in issued.items() if answers[firsts[key]].status == 200}
-            self.store.journal(msgpack.encode(entry), kept)
+            self.store.journal(entry, kept)
             self._feed(entry, chunk, held if len(held) < _PARTS_HELD else self.fleet.decode(router, chunk))
             receipts |= issued
         return [answers.get(at) or _again(posts[at], receipts[keys[at] or b""]) for at in range(len(posts))]

@@ -1,4 +1,4 @@
-"""The one SQLite file that holds positions, open windows, evidence, unprocessed posts and reports."""
+"""The SQLite file that holds positions, open windows, evidence and reports, with its journal of posts."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import json, msgpack
+from msgspec import Raw, Struct, json, msgpack
 
 from driftwatch.engine.checkpoint.migrations import FORMAT_VERSION, migrate
 from driftwatch.engine.report import Report
@@ -17,9 +17,11 @@ from driftwatch.engine.step import Revision
 from driftwatch.errors import InputError
 from driftwatch.store.disk_room import DiskRoom, is_disk_full
 from driftwatch.store.history import History, HistoryLimits
+from driftwatch.store.journal import SEED_BYTES, Journal
 from driftwatch.store.schema import connect, pragma
 
 FILE_NAME = "state.sqlite"
+_JOURNAL, _SEED = "journal", "seed"  # an owner, and its part
 _MOST_RECEIPTS = 1_000_000
 _LONGEST_STEP = 4096  # reports or pages, in one transaction
 _DISK_IS_FULL = "the disk is full. Free some of it, or lower history or history_megabytes"
@@ -38,6 +40,11 @@ class Changes(NamedTuple):
     parts: Parts
     reports: Sequence[Report]  # kept as JSON, whose fields the store does not know
     revisions: Sequence[tuple[str, Revision]]  # each with its model
+
+
+class _Journalled(Struct, array_like=True):
+    posts: Raw
+    receipts: dict[bytes, bytes]
 
 
 def position_owner(source: str) -> str:
@@ -76,6 +83,11 @@ class Store:
             self._migrate()
             self._empty_log()
         (self.id,) = self._db.execute("SELECT id FROM identity").fetchone()
+        seed = self.parts(_JOURNAL).get(_SEED) or os.urandom(SEED_BYTES)
+        self._journal = Journal(self.path.with_name(f"{FILE_NAME}-posts"), seed)
+        undo.callback(self._journal.close)
+        os.fsync(lock)  # of the folder, or a power cut might take a new journal's name
+        self._receipts = {**each.receipts for each in self._journalled()}  # until the next checkpoint
 
     def _migrate(self) -> None:
         """Bring a file of an older format to today's, all at once or not at all."""
@@ -113,32 +125,42 @@ class Store:
         return [owner.removeprefix(prefix) for (owner,) in owners]
 
     def inbox(self) -> Iterator[bytes]:
+        """The posts whose effect no checkpoint holds, in MessagePack. Release 0.1 kept them in a table."""
         for (posts,) in self._db.execute("SELECT posts FROM inbox ORDER BY serial"):
             yield posts
+        for each in self._journalled():
+            yield bytes(each.posts)
+
+    def _journalled(self) -> Iterator[_Journalled]:
+        return (msgpack.decode(entry, type=_Journalled) for entry in self._journal.entries())
 
     def receipt(self, key: bytes) -> bytes | None:
         with self._naming_causes():
             row = self._db.execute("SELECT receipt FROM receipts WHERE key = ?", [key]).fetchone()
-        return row[0] if row else None
+        return row[0] if row else self._receipts.get(key)
 
-    def journal(self, posts: bytes, receipts: Mapping[bytes, bytes]) -> None:
+    def journal(self, posts: Struct, receipts: Mapping[bytes, bytes]) -> None:
         """Keep posts until the next checkpoint holds their effect."""
-        with self._naming_causes(), self._transaction() as db:
-            db.execute("INSERT INTO inbox (posts) VALUES (?)", [posts])
-            if receipts:
-                db.executemany("INSERT INTO receipts (key, receipt) VALUES (?, ?)", receipts.items())
-                db.execute("DELETE FROM receipts WHERE serial <= last_insert_rowid() - ?", [_MOST_RECEIPTS])
+        with self._naming_causes():
+            self._journal.append(msgpack.encode((posts, receipts)))
+        self._receipts |= receipts
 
     def checkpoint(self, changes: Changes) -> None:
-        history = self._history
+        history, seed = self._history, os.urandom(SEED_BYTES)
         with self._naming_causes(), self._transaction() as db:
             db.execute("DELETE FROM inbox")
+            if self._receipts:
+                db.executemany("INSERT INTO receipts (key, receipt) VALUES (?, ?)", self._receipts.items())
+                db.execute("DELETE FROM receipts WHERE serial <= last_insert_rowid() - ?", [_MOST_RECEIPTS])
+            self._write_parts([((_JOURNAL, _SEED), seed)])
             self._write_parts(changes.parts)
             history.add(changes.reports, self._limits.reports)
             for model, revision in changes.revisions:
                 history.revise(model, revision)
             if changes.reports:
                 history.delete(history.past_size(self._limits.size))
+        self._journal.start_over(seed)
+        self._receipts.clear()
         self._room.keep_reserve()
 
     def limit_history(self, limits: HistoryLimits) -> None:
@@ -211,6 +233,7 @@ class Store:
         except (sqlite3.Error, OSError) as error:
             cause = self._cause(error)
             self._empty_log()  # the next try may fit in its room
+            self._journal.trim()
             raise StoreError(cause) from None
 
     def _cause(self, error: Exception) -> str:
