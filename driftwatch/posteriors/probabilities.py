@@ -11,12 +11,13 @@ from driftwatch.arrays import Bools, Floats
 
 ROUNDING = 0.005  # by which one probability may lie outside 0 to 1, as in half precision
 _SUM_EXACT = 1e-6
+_ONES = np.ones(10_000)  # for windows whose sizes vary, so that no cache would hold them
 
 
 @lru_cache(maxsize=8)
 def ones(count: int) -> Floats:
     """A product with these is several times faster than numpy's sum along an axis."""
-    return np.ones(count)
+    return _ONES[:count] if count <= len(_ONES) else np.ones(count)
 
 
 def record_totals(scores: Floats) -> Floats:

@@ -134,7 +134,7 @@ def fit_emq(posteriors: Floats, labels: Ints, options: EMQOptions) -> FittedEMQ:
             warnings.warn(f"EMQ falls back to uncalibrated posteriors: {error}", stacklevel=2)
     stop = Stopping(options.tol, options.max_iter, _CRITERIA[options.criteria])
     fitted = FittedEMQ(label_shares(labels, posteriors.shape[1]), calibration, options.solver, stop)
-    if options.solver == "em" or len(fitted.prior) == 2:
+    if options.solver == "em":
         return fitted
     some = posteriors[:: 1 + posteriors.size // _VALUES_FOR_A_HESSIAN]
     return replace(fitted, inverse=inverse_hessian(fitted.likelihoods(some), fitted.prior))

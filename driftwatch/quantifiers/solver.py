@@ -68,7 +68,8 @@ def maximise_likelihood(
     `inverse` is the `inverse_hessian` at `start` of another sample of these classes. It only saves time.
     """
     if len(start) == 2:
-        return maximise_on_a_line(roots_of(components.astype(np.float64, copy=False)), start.item(1), stop)
+        roots = roots_of(components.astype(np.float64, copy=False))
+        return maximise_on_a_line(roots, start.item(1), stop, inverse)
     return _newton(_LIKELIHOOD, components, start, stop, inverse)
 
 

@@ -1,6 +1,6 @@
 """When a solver may stop, and what it then gives. A gap is ``max(g) - 1``, for the gradient g of `solver`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +42,12 @@ def is_last_newton_step(gap: float, error: float, points: int) -> bool:
 
 
 class Solution(NamedTuple):
-    path: list[Floats]  # the start, then the shares after each iteration
+    path: Sequence[Floats | tuple[float, float]]  # the start, then the shares after each iteration
     converged: bool
 
     @property
     def shares(self) -> Floats:
-        return self.path[-1]
+        return np.asarray(self.path[-1])
 
     @property
     def iterations(self) -> int:

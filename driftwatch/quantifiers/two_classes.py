@@ -9,7 +9,8 @@ from driftwatch.arrays import Floats
 from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.stopping import OPTIMALITY, Solution, Stopping, is_last_newton_step
 
-_EDGE = 1e-13
+_EDGE, _ROUNDING = 1e-13, 1e-9
+_FIRST_REACH = 0.98  # of the way to an edge, by a step whose Hessian is another sample's
 _ONE, _TINY = np.array(1.0), np.array(1e-150)
 
 
@@ -21,35 +22,51 @@ def roots_of(components: Floats) -> Floats:
     return np.divide(first, roots, roots)
 
 
-def maximise_on_a_line(roots: Floats, share: float, stop: Stopping) -> Solution:
-    """Newton's method from this second share, within a bracket that it halves if a step would leave it."""
+def maximise_on_a_line(
+    roots: Floats, share: float, stop: Stopping, inverse: Floats | None = None
+) -> Solution:
+    """As `maximise_likelihood`, from this second share. A step that would leave the bracket halves it."""
     count, is_usual = len(roots), stop.is_usual
-    each, path = ones(count), [np.array((1 - share, share))]
+    each, path = ones(count), [(1 - share, share)]
     low, high = 0.0, 1.0
     while True:
-        ratios = share - roots
-        np.divide(_ONE, ratios, ratios)
-        slope, bend = float(ratios.dot(each)) / count, float(ratios.dot(ratios)) / count
-        rest = 1 - share
+        slopes = share - roots
+        np.divide(_ONE, slopes, slopes)
+        slope, rest = float(slopes.dot(each)) / count, 1 - share
         gap = rest * slope if slope > 0 else -share * slope
-        converged = gap < OPTIMALITY and stop.satisfied(
-            path[-1], np.array((1 - share * slope, 1 + rest * slope))
+        converged = gap < OPTIMALITY and (
+            is_usual or stop.satisfied(np.array(path[-1]), np.array((1 - share * slope, 1 + rest * slope)))
         )
         if converged or len(path) > stop.max_iter:
             break
         low, high = (share, high) if slope > 0 else (low, share)
-        # Jump to the peak of up*log(s) + down*log(1-s), matched to the slope and bend here.
-        up, down = share * share * (slope + rest * bend), rest * rest * (share * bend - slope)
-        peak = 0 if up <= 0 else 1 if down <= 0 else up / (up + down)
-        peak = _EDGE if peak < _EDGE else 1 - _EDGE if peak > 1 - _EDGE else peak
-        if low < peak < high:
-            converged = is_usual and is_last_newton_step(gap, (peak - share) ** 2 / (share * rest), count)
-            share = peak
+        if inverse is not None and len(path) == 1:
+            step = slope * (inverse.item(1, 1) * rest - inverse.item(1, 0) * share)
+            step = max(-_FIRST_REACH * share, min(step, _FIRST_REACH * rest))
         else:
-            share = (low + high) / 2
-        path.append(np.array((1 - share, share)))
+            bend = float(slopes.dot(slopes)) / count
+            step = slope / bend
+            converged = is_usual and is_last_newton_step(gap, step * step / (share * rest), count)
+            if not converged:
+                step = _long_step(slope, bend, float(slopes.dot(slopes * slopes)) / count)
+        peak = share + step
+        share = _EDGE if peak < _EDGE else 1 - _EDGE if peak > 1 - _EDGE else peak
+        if not low < share < high:
+            share, converged = (low + high) / 2, False
+        path.append((1 - share, share))
         if converged:
             break
     if not 2 * _EDGE < share < 1 - 2 * _EDGE:
-        path[-1] = path[-1].round()
+        path[-1] = (1.0, 0.0) if share < 0.5 else (0.0, 1.0)
     return Solution(path, converged)
+
+
+def _long_step(mean: float, mean_square: float, mean_cube: float) -> float:
+    """To the peak that there would be with only two kinds of point, whose slopes had these moments.
+
+    Unlike Newton's step, it is about right from afar, for weak scores as for sure ones.
+    """
+    variance, opposed = mean_square - mean * mean, mean_square * mean_square - mean * mean_cube
+    if opposed > 0 and variance > _ROUNDING * mean_square:
+        return mean * variance / opposed
+    return 1.0 if mean > 0 else -1.0  # both kinds favour one class

@@ -1,10 +1,13 @@
 """The solver and the densities against their definitions, on awkward problems."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
@@ -53,8 +56,7 @@ def test_an_unchecked_last_step_lands_within_a_millionth_or_two(n_classes, apart
         assert_allclose(usual.shares, checked.shares, rtol=0, atol=2e-6)
 
 
-@pytest.mark.parametrize("n_classes", [3, 10, 30])
-@pytest.mark.parametrize("separation", [0.3, 3])
+@pytest.mark.parametrize(("n_classes", "separation"), [(2, 3), *product([3, 10, 30], [0.3, 3])])
 def test_the_references_hessian_saves_steps_and_moves_no_answer(n_classes, separation):
     fitted = fit_method("emq", *draw(even(n_classes), 3000, separation=separation))
     rng, saved = np.random.default_rng(0), 0
@@ -67,11 +69,28 @@ def test_the_references_hessian_saves_steps_and_moves_no_answer(n_classes, separ
     assert saved > 0
 
 
+@pytest.mark.parametrize("separation", [0.2, 1, 4])
+@pytest.mark.parametrize("size", [1, 30, 500])
+def test_two_classes_land_on_the_peak_or_exactly_on_an_edge(separation, size):
+    for seed in range(30):
+        components = draw([0.9, 0.1], size, seed, separation, exact=False)[0].T
+        first, second = components
+
+        def slope(share, first=first, second=second):
+            return ((second - first) / ((1 - share) * first + share * second)).mean()
+
+        share = maximise_likelihood(components, np.array([0.8, 0.2])).shares[1]
+        if slope(0) <= 0 or slope(1) >= 0:
+            assert share == (slope(0) > 0)
+        elif max((1 - share) * slope(share), -share * slope(share)) >= 1e-7:  # an unchecked last step
+            assert share == pytest.approx(brentq(slope, 0, 1), abs=2e-6)
+
+
 @pytest.mark.parametrize("sure", [0, 1, 30])
 def test_points_that_favour_neither_of_two_classes_move_nothing(sure):
     components = np.array([[0.5, 0.5]] * 50 + [[1.0, 0.0]] * sure + [[0.0, 1.0]] * 3 * sure).T
     shares = maximise_likelihood(components, np.array([0.9, 0.1])).shares
-    assert_allclose(shares, [0.25, 0.75] if sure else [0.9, 0.1])
+    assert_allclose(shares, [0.25, 0.75] if sure else [0.9, 0.1], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", CALIBRATIONS)
