@@ -16,6 +16,11 @@ def steps(path: str) -> Path:
     return tuple(step for step in re.split(r"[.\[\]]", path.removeprefix("$.")) if step) or (path,)
 
 
+def _as_regex(pattern: str) -> re.Pattern[str]:
+    before, after = (re.escape(part).replace("_", "[_ ]") for part in pattern.split("*"))
+    return re.compile(f"{before}(.+){after}", re.IGNORECASE | re.DOTALL)
+
+
 class FieldMap:
     """The user's names for fields.
 
@@ -38,6 +43,12 @@ class FieldMap:
         fields = (*FIELDS, *self.groupings, *self.mapped)
         names = [name for field in fields for name in self.names(field)]
         self._known = {header_key(each) for name in [*names, self.pattern] for each in (name, steps(name)[0])}
+        self._class_patterns = list(map(_as_regex, (self.pattern, "p_*")))
+        self._classes_of_mapped: dict[str, str | None] = dict.fromkeys(
+            map(header_key, [*self.mapped.values(), *self.groupings.values()])
+        ) | {
+            header_key(name): field[2:] for field, name in reversed(self.mapped.items()) if field[:2] == "p_"
+        }
 
     def names(self, field: str) -> list[str]:
         """The names or paths to try, best first."""
@@ -54,14 +65,10 @@ class FieldMap:
 
     def class_of(self, column: str) -> str | None:
         """The class whose probabilities a column of this name holds."""
-        for field, name in self.mapped.items():
-            if field.startswith("p_") and header_key(name) == header_key(column):
-                return field[2:]
-        if header_key(column) in map(header_key, [*self.mapped.values(), *self.groupings.values()]):
-            return None
-        for pattern in (self.pattern, "p_*"):
-            before, after = (re.escape(part).replace("_", "[_ ]") for part in pattern.split("*"))
-            if match := re.fullmatch(f"{before}(.+){after}", column.strip(), re.IGNORECASE | re.DOTALL):
+        if (key := header_key(column)) in self._classes_of_mapped:
+            return self._classes_of_mapped[key]
+        for pattern in self._class_patterns:
+            if match := pattern.fullmatch(column.strip()):
                 return match[1]
         return None
 

@@ -169,6 +169,19 @@ def test_hugging_faces_own_names_for_classes(read):
     assert_right(outcome, PETS)
 
 
+@pytest.mark.parametrize(
+    ("odd", "is_read"),
+    [(1.0, True), (1, True), ("1.0", True), ("100%", True), (None, False), (True, False), ([1.0], False)],
+)
+def test_an_odd_score_among_many_classes_touches_no_other_record(read, odd, is_read):
+    classes, shares = list("abcdefgh"), [1 / 8] * 8
+    reference = records(shares, 800, 0, classes=classes, labelled=True)
+    stream, sure = records(shares, 400, classes=classes), {f"p_{name}": 0.0 for name in classes}
+    clean = read(stream + [sure | {"p_c": 1.0}] * is_read, reference, suffix=".csv").reports
+    assert read([*stream, sure | {"p_c": odd}], reference).reports == clean
+    assert clean[0]["records"] == 400 + is_read
+
+
 def test_a_first_record_with_no_score_costs_only_itself(read):
     stream, reference = written(lambda row, top: {"prediction": top, "score": row[1]}, BITS)
     assert_right(read([{"prediction": 1}, *stream], reference), BITS)

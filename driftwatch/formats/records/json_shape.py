@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from driftwatch.arrays import Floats
 from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
 from driftwatch.formats.fields import CLASS_NAMES, FieldMap, steps
 from driftwatch.formats.values.cells import dig
-from driftwatch.formats.values.columns import filled_from
+from driftwatch.formats.values.columns import filled_from, plain_numbers
 
 
 class JsonShape:
@@ -74,6 +75,13 @@ class JsonShape:
                 found = filled_from(found, [dig(value, inner) for value in column] if inner else column)
         return found
 
+    def plain_numbers(self, records: list[Any], fields: list[str], absent: Set[str]) -> Floats | None:
+        """(fields, records). None unless each field can be only under one key, and is a number in all."""
+        paths = [[path for path in self._paths.get(field, ()) if path[0] not in absent] for field in fields]
+        if not self._numbers or any(len(own) != 1 or len(own[0]) != 1 for own in paths):
+            return None
+        return plain_numbers(_getter(*[self._numbers[key] for [(key,)] in paths])(records), len(fields))
+
     def _values(self, records: list[Any], key: str) -> list[Any] | None:
         column = (
             _getter(self._numbers[key])(records) if self._numbers else [each.get(key) for each in records]
@@ -101,9 +109,11 @@ class _Decoders:
 
 
 @cache
-def _getter(number: int) -> Callable[[list[Any]], list[Any]]:
-    """With the attribute spelt out, the interpreter gets it in under half the time of attrgetter."""
-    getter: Callable[[list[Any]], list[Any]] = eval(
-        f"lambda records: [each.key{number:d} for each in records]"
-    )
+def _getter(*numbers: int) -> Callable[[list[Any]], list[Any]]:
+    """Each record's value under one key, or a tuple for several.
+
+    With the attributes spelt out, the interpreter gets them in under half the time of attrgetter.
+    """
+    values = ", ".join(f"each.key{number:d}" for number in numbers)
+    getter: Callable[[list[Any]], list[Any]] = eval(f"lambda records: [({values}) for each in records]")
     return getter

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 lazy import pyarrow as pa
 
-from driftwatch.arrays import Ints
+from driftwatch.arrays import Floats, Ints
 from driftwatch.formats.chunks import Reject
 from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap, steps
 from driftwatch.formats.lakes.partitions import partition_value
@@ -37,6 +37,9 @@ class JsonRows:
 
     def column(self, field: str) -> Column | None:
         return self.shape.column(self.records, field, self._absent)
+
+    def plain_numbers(self, fields: list[str]) -> Floats | None:
+        return self.shape.plain_numbers(self.records, fields, self._absent)
 
     def starts_with(self, field: str) -> bool:
         return self.shape.column(self.records[:1], field, self._absent) is not None

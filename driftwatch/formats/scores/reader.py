@@ -13,7 +13,7 @@ from driftwatch.engine.reference.reference import Written
 from driftwatch.formats.chunks import Fault, Faults
 from driftwatch.formats.encodings.parquet import is_list
 from driftwatch.formats.fields import CLASS_NAMES
-from driftwatch.formats.records.rows import Rows
+from driftwatch.formats.records.rows import JsonRows, Rows
 from driftwatch.formats.scores import score_faults
 from driftwatch.formats.values.cells import listed_names, nested
 from driftwatch.formats.values.columns import (
@@ -32,6 +32,7 @@ from driftwatch.posteriors.naming import renumbered
 from driftwatch.posteriors.probabilities import ROUNDING, as_probabilities, record_totals
 
 _Form = Callable[[Rows, Faults], Floats | None]
+_FEW_COLUMNS = 4  # with more, JSON records are quicker to read one by one than key by key
 
 
 class ScoreReader:
@@ -129,6 +130,10 @@ class ScoreReader:
         return scores
 
     def _from_columns(self, rows: Rows, faults: Faults) -> Floats | None:
+        is_wide = len(self.columns) > _FEW_COLUMNS
+        if is_wide and isinstance(rows, JsonRows) and (plain := rows.plain_numbers(self.columns)) is not None:
+            self.form = "columns"
+            return plain
         columns = [rows.column(name) for name in self.columns]
         if any(column is None for column in columns) and self._is_renumbered(rows):
             columns = [rows.column(name) for name in self._renumbered]
