@@ -8,9 +8,10 @@ for any anchor; one near the truth only makes s less noisy.
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.engine.estimate.cuts import Cuts
@@ -18,6 +19,7 @@ from driftwatch.errors import InputError
 
 _CACHED_VALUES = 200_000
 _WORST_CONDITION = 1e9
+_NEGLIGIBLE = 1e-15  # a posterior. Products near the least float32 are slow.
 _ROWS_FOR_A_MAP = 20_000  # of each class; more would slow a window down and gain nothing
 
 
@@ -67,6 +69,21 @@ def _normalised(calibrated: Floats, weighted: Floats) -> Floats:
     return np.multiply(calibrated, 1 / weighted.sum(axis=0), out=weighted)
 
 
+class _ByClass(NamedTuple):
+    """Some of the reference's rows, one class after another."""
+
+    calibrated: Floats
+    in_single: NDArray[np.float32]  # twice as fast to multiply, and exact enough for a variance
+    cuts: Cuts
+
+    @classmethod
+    def of(cls, calibrated: Floats, by_class: Sequence[Ints]) -> Self:
+        rows = calibrated.take(np.concatenate(by_class), axis=1)
+        in_single = rows.astype(np.float32)
+        in_single[in_single < _NEGLIGIBLE] = 0
+        return cls(rows, in_single, Cuts(list(map(len, by_class))))
+
+
 class Unmixer:
     def __init__(self, calibrated: Floats, labels: Ints, baseline: Floats) -> None:
         self.counts = np.bincount(labels, minlength=len(calibrated))
@@ -74,8 +91,8 @@ class Unmixer:
         # No anchor share may be 0, or that class's records would all look alike.
         self.anchor = np.maximum(baseline, 0.5 / len(labels))
         by_class = [np.flatnonzero(labels == k) for k in range(len(calibrated))]
-        self.at_baseline = self._map(self.anchor, *_side_by_side(calibrated, by_class))
-        self._thinned = _side_by_side(
+        self.at_baseline = self._map(self.anchor, _ByClass.of(calibrated, by_class))
+        self._thinned = _ByClass.of(
             calibrated, [rows[:: -(-len(rows) // _ROWS_FOR_A_MAP)] for rows in by_class]
         )
         self._on_grid = lru_cache(max(2, _CACHED_VALUES // len(calibrated) ** 2))(self._map_on_grid)
@@ -95,25 +112,23 @@ class Unmixer:
         if not exponents.any():
             return self.at_baseline
         try:
-            return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), *self._thinned)
+            return self._map(self.anchor * 2.0 ** (exponents + np.sign(exponents) / 2), self._thinned)
         except InputError:
             return self.at_baseline
 
-    def _map(self, anchor: Floats, rows: Floats, by_class: Cuts) -> UnmixingMap:
-        weights, counts = anchor / self.prior, by_class.sizes
-        corrected = rows / weights.dot(rows)
-        matrix = _inverse(by_class.means(corrected).T * weights[:, None]) * weights
-        unmixed = (matrix @ corrected[:, own] for own in by_class.slices)
-        squares = np.array([np.vecdot(own, own) for own in unmixed]).T
+    def _map(self, anchor: Floats, rows: _ByClass) -> UnmixingMap:
+        weights, counts = anchor / self.prior, rows.cuts.sizes
+        normalisers = 1 / weights.dot(rows.calibrated)
+        sums = np.array([rows.calibrated[:, own] @ normalisers[own] for own in rows.cuts.slices])
+        matrix = _inverse(sums.T / counts * weights[:, None]) * weights
+        unmixed = matrix.astype(np.float32) @ rows.in_single
+        unmixed *= normalisers.astype(np.float32)
+        squares = np.add.reduceat(np.square(unmixed, out=unmixed), rows.cuts.edges[:-1], axis=1)
         identity = np.eye(len(counts))
         # Half an imagined misclassified row in each class: five clean rows do not prove a perfect model.
         imagined = np.maximum(identity, 1 / (len(counts) - 1)) / 2
         within = (np.maximum(squares - counts * identity, 0) + imagined) / np.maximum(counts - 1, 1)
         return UnmixingMap(weights, matrix, within, within / counts)
-
-
-def _side_by_side(calibrated: Floats, by_class: Sequence[Ints]) -> tuple[Floats, Cuts]:
-    return calibrated.take(np.concatenate(by_class), axis=1), Cuts(list(map(len, by_class)))
 
 
 def _inverse(mean_posteriors: Floats) -> Floats:

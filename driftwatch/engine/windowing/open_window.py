@@ -40,6 +40,6 @@ class OpenWindow:
         return any(np.isin(each, list(partitions)).any() for each in held)
 
     def records(self) -> Batch:
-        if len(self._pieces) > 1 or self._pieces[0].scores.base is not None:
+        if len(self._pieces) > 1:
             self._pieces = [concatenate(self._pieces)]
         return self._pieces[0]
