@@ -1,17 +1,29 @@
 """What an audit costs, as CPU time over that of the same records without."""
 
+import time
 from functools import partial
+from itertools import batched
 
+import msgspec
 import numpy as np
 
 from benchmarks.pools import Pool, draw_window
-from benchmarks.speed.setup import REPEATS, Race, extra_costs, rate_of, replay_here
+from benchmarks.speed.daemon import bodies_of, post
+from benchmarks.speed.setup import (
+    Race,
+    extra_costs,
+    extra_costs_by_rate,
+    following_rate,
+    rate_of,
+    replay_here,
+)
 from benchmarks.speed.traffic import Traffic
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.setup import monitor_of
 from tests.support.daemon import Daemon
 
 RECORDS, LABELS, WINDOWS = 500_000, 30, (1000, 10_000)
+_POST, _ROUND = 1000, 50_000  # records
 
 
 def _monitor(reference: Pool, stream: Pool, window: int, audit: int, *, is_labelled: bool = False) -> None:
@@ -23,14 +35,31 @@ def _monitor(reference: Pool, stream: Pool, window: int, audit: int, *, is_label
             monitor.add_labels(picked, stream.labels[picked])
 
 
-def _daemon_rate(traffic: Traffic, window: int, audit: int) -> float:
-    path, records = traffic.folder / "followed.jsonl", traffic.file("jsonl", 2 * RECORDS)
-    path.unlink(missing_ok=True)
-    path.touch()
-    with Daemon(
-        "run", path, "--reference", traffic.reference(), "--window", window, "--audit", audit
-    ) as daemon:
-        return rate_of([daemon], 2 * RECORDS, lambda: path.write_bytes(records.read_bytes()))
+def _posted_rate(traffic: Traffic, window: int, audit: int) -> float:
+    """The picks are fetched and labelled after each `_ROUND` of records."""
+    records = list(traffic.records(RECORDS, labelled=True))
+    labels = {record["id"]: record.pop("label") for record in records}
+    bodies = bodies_of(list(map(msgspec.json.encode, records)), _POST)
+    options = "--reference", traffic.reference(), "--window", window, "--audit", audit
+    with Daemon("run", "http", *options) as daemon:
+
+        def label_picks() -> int:
+            picks = msgspec.json.decode(daemon.get("/api/audit")[1])
+            answers = [
+                {"id": pick["id"], "label": labels.pop(pick["id"])} for pick in picks if pick["id"] in labels
+            ]
+            return daemon.post("/v1/labels", answers)[1]["accepted"] if answers else 0
+
+        def feed() -> None:
+            left = audit * RECORDS // window
+            for some in batched(bodies, _ROUND // _POST, strict=True):
+                post(daemon.address, iter(some), 4)
+                left -= label_picks() if audit else 0
+            while left:
+                time.sleep(0.2)
+                left -= label_picks()
+
+        return rate_of([daemon], RECORDS, feed)
 
 
 def audit_costs(race: Race) -> None:
@@ -43,9 +72,12 @@ def audit_costs(race: Race) -> None:
         ["interface", "window", "picking", "picking, and learning from the labels"],
     )
     for window in WINDOWS:
-        turns = [[_daemon_rate(traffic, window, audit) for audit in (0, LABELS)] for _ in range(REPEATS)]
-        plain_rate, rate = np.max(turns, axis=0)
-        print_row("run, following JSON Lines", window, f"{plain_rate / rate - 1:+.0%}", "")
+        records, options = traffic.file("jsonl", 2 * RECORDS), ("--reference", traffic.reference())
+        follow = partial(following_rate, records, 2 * RECORDS, *options, "--window", window)
+        costs = extra_costs_by_rate(follow, partial(follow, "--audit", LABELS))
+        print_row("run, following JSON Lines", window, *costs, "")
+        costs = extra_costs_by_rate(*(partial(_posted_rate, traffic, window, audit) for audit in (0, LABELS)))
+        print_row("run, posts of 1,000", window, "", *costs)
         for kind in ("jsonl", "parquet"):
             log = traffic.file(kind, RECORDS, labelled=True)
             plain = partial(replay_here, log, "--reference", traffic.reference(), "--window", window)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.speed.setup import Race, extra_costs, replay_here
+from benchmarks.speed.setup import Race, extra_costs, extra_costs_by_rate, following_rate, replay_here
 from benchmarks.tables import print_header, print_row
 from benchmarks.trust.cycle import Traffic, fraud_pool, traffic
 from driftwatch import Monitor
@@ -56,5 +56,9 @@ def cycle_and_versions(race: Race) -> None:
         replay = partial(replay_here, _write(race.folder / f"days.{kind}", stream), *given)
         plain = partial(replay, "--cycle", "none")
         print_row(f"replay, {kind}", *extra_costs(plain, replay, partial(plain, "--version-by", "build")))
+    follow = partial(following_rate, race.folder / "days.jsonl", len(stream.times), *given)
+    plain_rate = partial(follow, "--cycle", "none")
+    rates = plain_rate, follow, partial(plain_rate, "--version-by", "build")
+    print_row("run, following JSON Lines", *extra_costs_by_rate(*rates))
     cases = ("none", None), ("auto", None), ("none", _versions(len(stream.times)))
     print_row("Monitor", *extra_costs(*(partial(_monitor, reference, stream, *case) for case in cases)))

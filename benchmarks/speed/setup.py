@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,14 +67,29 @@ def replay_here(*arguments: object) -> None:
         assert main(["replay", "--format", "jsonl", *map(str, arguments)]) == 0
 
 
-def extra_costs(plain: Job, *others: Job) -> list[str]:
-    def seconds(job: Job) -> float:
+def extra_costs(*jobs: Job) -> list[str]:
+    """Of each job after the first, run in this process."""
+
+    def rate(job: Job) -> float:
         started = time.process_time()
         job()
-        return time.process_time() - started
+        return 1 / (time.process_time() - started)
 
-    best = np.min([[seconds(job) for job in (plain, *others)] for _ in range(REPEATS)], axis=0)
-    return [f"{each / best[0] - 1:+.0%}" for each in best[1:]]
+    return extra_costs_by_rate(*(partial(rate, job) for job in jobs))
+
+
+def extra_costs_by_rate(*rates: Callable[[], float]) -> list[str]:
+    plain, *others = np.max([[rate() for rate in rates] for _ in range(REPEATS)], axis=0)
+    return [f"{plain / each - 1:+.0%}" for each in others]
+
+
+def following_rate(records: Path, count: int, *options: object) -> float:
+    """Of the daemon, on a file that gets these records once it has started."""
+    path = records.with_name(f"followed{records.suffix}")
+    path.unlink(missing_ok=True)
+    path.touch()
+    with Daemon("run", path, *options) as daemon:
+        return rate_of([daemon], count, lambda: path.write_bytes(records.read_bytes()))
 
 
 def cpu_seconds(pid: int) -> float:
