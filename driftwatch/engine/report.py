@@ -5,11 +5,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from typing import Literal, NotRequired, TypedDict
 
+from msgspec import to_builtins
+
 lazy from driftwatch.arrays import Floats
 
 Shares = dict[str, float]
 MisfitCause = Literal["constant", "more_confident", "less_confident", "new_cluster", "other"]
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)  # or isoformat would write +00:00
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class ClassEvidence(TypedDict):
@@ -126,7 +128,7 @@ def has_estimate(report: Report) -> bool:
 
 
 def iso_time(seconds: float) -> str:
-    return (_EPOCH + timedelta(0, seconds)).isoformat() + "Z"
+    return to_builtins(_EPOCH + timedelta(0, seconds))  # as `isoformat`, but with a Z and in half the time
 
 
 def distance(report: Report) -> float:

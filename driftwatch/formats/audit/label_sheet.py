@@ -30,9 +30,9 @@ def as_text(cell: object) -> str:
     return f"'{text}" if _NEEDS_APOSTROPHE.fullmatch(text) else text
 
 
-def csv_line(cells: Iterable[object]) -> bytes:
+def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
     out = io.StringIO()
-    csv.writer(out).writerow(cells)
+    csv.writer(out).writerows(rows)
     return out.getvalue().encode()
 
 
