@@ -94,13 +94,14 @@ def test_one_record_at_a_time(window):
 
 
 @pytest.mark.parametrize("window", [100, "1m"])
-def test_a_single_record_brings_the_report_that_it_completes(window):
+@pytest.mark.parametrize("spelt", [float, lambda time: f"{np.datetime64(int(time) + 7200, 's')}+02:00"])
+def test_a_single_record_brings_the_report_that_it_completes(window, spelt):
     rows, times = POSTERIORS.round(2)[:700], MARCH + np.arange(700.0)
     singly, in_lists = Monitor(*REFERENCE, window=window), Monitor(*REFERENCE, window=window)
     reused, count = [0.0] * 3, 0
     for row, time in zip(rows, times, strict=True):
         reused[:] = row.tolist()
-        reports = singly.update([reused], timestamps=[time.item()])
+        reports = singly.update([reused], timestamps=[spelt(time)])
         assert reports == in_lists.update((tuple(row),), timestamps=(time,))
         count += len(reports)
     assert count >= 7

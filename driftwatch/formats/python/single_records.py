@@ -12,11 +12,13 @@ import numpy as np
 
 from driftwatch.arrays import Floats
 from driftwatch.engine.windowing.windower import Room
+from driftwatch.formats.values.times import TimeReader
 from driftwatch.posteriors.classes import ClassIndex
 from driftwatch.posteriors.probabilities import record_check
 
 _DOUBLE = np.dtype("<f8")
 _pack_score = struct.Struct("<d").pack
+_read_time = TimeReader(None).read_one
 
 
 class Fields(NamedTuple):
@@ -94,8 +96,10 @@ class SingleRecords:
         """None unless it is sure to be read well."""
         if name == "timestamps":
             seconds = value.timestamp() if type(value) is datetime and value.tzinfo else value
-            is_number = type(seconds) is float or type(seconds) is int
-            return seconds if is_number and self._room.earliest <= seconds < self._room.latest else None
+            seconds = _read_time(seconds) if type(seconds) is str else seconds
+            if type(seconds) is not float and type(seconds) is not int:
+                return None
+            return seconds if self._room.earliest <= seconds < self._room.latest else None
         if type(value) is not str and type(value) is not int:
             return None
         return value if name != "labels" or self._index.find(value) is not None else None

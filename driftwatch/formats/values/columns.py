@@ -6,7 +6,7 @@ and looks at single values only when that fails.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from itertools import compress, count
@@ -55,11 +55,12 @@ def is_text(column: pa.Array) -> bool:
 
 def text_array(texts: list[str]) -> pa.Array:
     """Texts of one length, as timestamps are, need no look at each. Nor pandas, which `pa.array` imports."""
-    with suppress(TypeError, UnicodeError):
-        joined, width = "".join(texts).encode("ascii"), len(texts[0])
-        if set(map(len, texts)) == {width}:
-            ends = np.arange(len(texts) + 1, dtype=np.int64) * width
-            return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(joined))
+    width = len(texts[0])
+    pattern = msgspec.msgpack.encode(" " * width)
+    if (rows := _packed_alike(texts, pattern, range(len(pattern) - width))) is not None:
+        ends = pa.py_buffer(np.arange(len(texts) + 1, dtype=np.int64) * width)
+        joined = np.ndarray(len(texts), f"V{width}", rows, len(pattern) - width, (len(pattern),)).tobytes()
+        return pa.LargeStringArray.from_buffers(len(texts), ends, pa.py_buffer(joined))
     return pa.array(texts, pa.string())
 
 
@@ -93,22 +94,28 @@ def plain_numbers(column: list[Any], width: int | None = None) -> Floats | None:
 
 def _through_msgpack(column: list[Any], width: int | None) -> Floats | None:
     """MessagePack writes a float as a mark and eight bytes, several times faster than numpy reads one."""
+    first = _header_bytes(width) if width else 0
+    pattern = msgspec.msgpack.encode([0.0] * width) if width else _ONE_FLOAT
+    marks = (*range(first), *range(first, len(pattern), _FLOAT_BYTES))
+    if (rows := _packed_alike(column, pattern, marks)) is None:
+        return None
+    shape, strides = (width or 1, len(column)), (_FLOAT_BYTES, len(pattern))
+    floats = np.ndarray(shape, ">f8", rows, min(first + 1, len(rows)), strides).astype(np.float64, "C")
+    return floats if width else floats[0]
+
+
+def _packed_alike(column: list[Any], pattern: bytes, marks: Iterable[int]) -> memoryview | None:
+    """The values in MessagePack, if each is as long as `pattern` and has its bytes at these places."""
     try:
         packed = msgspec.msgpack.encode(column)
     except TypeError, ValueError, OverflowError, RecursionError:
         return None
-    start, first = _header_bytes(len(column)), _header_bytes(width) if width else 0
-    row = msgspec.msgpack.encode([0.0] * width) if width else _ONE_FLOAT
-    if len(packed) != start + len(row) * len(column):
+    start = _header_bytes(len(column))
+    if len(packed) != start + len(pattern) * len(column):
         return None
-    for at in (*range(first), *range(first, len(row), _FLOAT_BYTES)):
-        if packed[start + at :: len(row)] != row[at : at + 1] * len(column):
-            return None
-    shape, strides = (width or 1, len(column)), (_FLOAT_BYTES, len(row))
-    floats = np.ndarray(shape, ">f8", packed, min(start + first + 1, len(packed)), strides).astype(
-        np.float64, "C"
-    )
-    return floats if width else floats[0]
+    if any(packed[start + at :: len(pattern)] != pattern[at : at + 1] * len(column) for at in marks):
+        return None
+    return memoryview(packed)[start:]
 
 
 def _header_bytes(length: int) -> int:
@@ -179,7 +186,11 @@ def class_numbers(
     names, codes = distinct(column)
     found = list(map(find, names))
     unknown = {code: why(names[code]) for code, each in enumerate(found) if each is None}
-    faults = {
-        row: unknown[code] for row, code in enumerate(codes.tolist() if unknown else ()) if code in unknown
-    }
-    return np.array([NO_LABEL if each is None else each for each in found], np.int16)[codes], faults
+    classes = np.array([NO_LABEL if each is None else each for each in found], np.int16)
+    return classes[codes], faults_by_row(unknown, codes)
+
+
+def faults_by_row(of_values: Faults, codes: Ints) -> Faults:
+    """From the faults of distinct values."""
+    rows = codes.tolist() if of_values else ()
+    return {row: of_values[code] for row, code in enumerate(rows) if code in of_values}

@@ -24,6 +24,7 @@ from driftwatch.formats.values.columns import (
     Column,
     as_numpy,
     distinct,
+    faults_by_row,
     is_text,
     numbers,
     text_array,
@@ -35,7 +36,6 @@ _WEEKDAY_OR_TIME = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:\d\d?:[\
 _THREE_NUMBERS = re.compile(rf"(?i)\s*{_WEEKDAY_OR_TIME}(\d{{1,2}})([/. -])(\d{{1,2}})\2(\d{{2,4}})(?!\d)")
 # As in file names. ISO 8601 would take the minutes of 2026-02-01-14-05 for an offset.
 _LARGEST_FIRST = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)\D\s?(\d\d?)[^\d:+](\d\d)(?:[^\d:+](\d\d)(\.\d+)?)?Z?")
-_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)")
 _NUMBER = re.compile(r"-?\d+([.,]\d*)?([eE]\+?\d+)?")
 _COMPACT_DATE = re.compile(
     r"((?:19|20)\d\d[01]\d[0-3]\d)(?:([0-2]\d(?:[0-5]\d){0,2})|(\d{6})(\d{3}|\d{6}))?(?:\.0)?"
@@ -92,12 +92,12 @@ class TimeReader:
         spellings, codes = distinct(column)
         if not self.order:
             self.proved.order = _proved_order(spellings)
-        read = [self._one(value) for value in spellings]
+        read = [self.read_one(value) for value in spellings]
+        faults = {code: each for code, each in enumerate(read) if isinstance(each, Fault)}
         times = np.array([math.nan if isinstance(each, Fault) else each for each in read])[codes]
-        failed = np.flatnonzero(np.array([isinstance(each, Fault) for each in read])[codes]).tolist()
-        return times, {row: fault for row in failed if isinstance(fault := read[codes[row]], Fault)}
+        return times, faults_by_row(faults, codes)
 
-    def _one(self, value: object) -> float | Fault:
+    def read_one(self, value: object) -> float | Fault:
         text = "" if value is None or value != value else str(value).strip()
         text = text[1:-1] if text.startswith("[") and text.endswith("]") else text
         if text in ("", "NaT", "NA", "null"):
@@ -217,6 +217,8 @@ def _readings(date: re.Match[str]) -> dict[DateOrder, str]:
 def _proved_order(spellings: list[object]) -> DateOrder | None:
     """By a date that can be read in only one way. A number that varies more than another is not the year."""
     dates = [date for each in spellings if isinstance(each, str) and (date := _THREE_NUMBERS.match(each))]
+    if not dates:
+        return None
     dates = list({date.groups(): date for date in dates}.values())
     firsts, lasts = ({date[group] for date in dates} for group in (1, 4))
     if len(lasts) > _MOST_YEARS >= len(firsts) and max(map(len, lasts)) == 2:
@@ -238,13 +240,11 @@ def _from_epoch(epochs: Floats) -> Floats:
 
 
 def _uniform(column: Column) -> Floats | None:
-    """The whole column at once, if it is all numbers or all ISO 8601."""
+    """The whole column at once, if it is all numbers or, being long enough to gain by it, all ISO 8601."""
     if isinstance(column, list) and not isinstance(column[0], str):
         return _all_epochs(column)
     if isinstance(column, list) and len(column) <= FEW_VALUES:
-        with suppress(TypeError, ValueError):
-            if all(map(_WITH_OFFSET.fullmatch, column)):
-                return np.array([datetime.fromisoformat(text).timestamp() for text in column])
+        return None
     try:
         array = text_array(column) if isinstance(column, list) else column
         if is_text(array):
