@@ -25,15 +25,19 @@ def record_totals(scores: Floats) -> Floats:
     return np.ascontiguousarray(scores).sum(axis=0) if scores.shape[1] > 1 else scores.cumsum(axis=0)[-1]
 
 
-def as_probabilities(scores: Floats) -> tuple[Floats, Bools]:
-    """Scores (classes, records) scaled to sum to 1, and for each record whether it held probabilities."""
+def as_probabilities(scores: Floats, exact: float = 0.0) -> tuple[Floats, Bools]:
+    """Scores (classes, records) scaled to sum to 1, and for each record whether it held probabilities.
+
+    A record whose sum is within `exact` of 1 stays as it is.
+    """
     with np.errstate(all="ignore"):
         totals = record_totals(scores)
-        least, scaled = scores.min(axis=0), scores / totals
+        least, off = scores.min(axis=0), np.abs(totals - 1)
+        scaled = scores / (np.where(off <= exact, 1, totals) if exact else totals)
         if np.count_nonzero(below := least < 0):
             clipped = np.maximum(scores[:, below], 0)
             scaled[:, below] = clipped / record_totals(clipped)
-    return scaled, (np.abs(totals - 1) <= _rounding(len(scores))) & (least >= -ROUNDING)
+    return scaled, (off <= _rounding(len(scores))) & (least >= -ROUNDING)
 
 
 def record_check(classes: int) -> Callable[[bytes], bool]:
@@ -68,13 +72,11 @@ def as_posteriors(values: Any, n_classes: int | None = None) -> Floats:
         worst = max(sums.item(sums.argmax()) - 1, 1 - sums.item(sums.argmin()))
         if worst <= 0.99 * _SUM_EXACT:  # at the edge, the order of adding would decide
             return posteriors
-    scores = np.ascontiguousarray(posteriors.T)
-    scaled, good = as_probabilities(scores)
+    # An exact row stays as it is here too, so that no record depends on those that came with it.
+    scaled, good = as_probabilities(np.ascontiguousarray(posteriors.T), _SUM_EXACT)
     if not good.all():
         raise ValueError(_first_fault(posteriors))
-    # An exact row stays as it is, so that no record depends on those that came with it.
-    is_exact = (np.abs(record_totals(scores) - 1) <= _SUM_EXACT) & (scores.min(axis=0) >= 0)
-    return np.where(is_exact, scores, scaled).T
+    return scaled.T
 
 
 def _first_fault(posteriors: Floats) -> str:
