@@ -45,7 +45,7 @@ class Calibration:
     def odds(self, posteriors: Floats) -> Floats:
         """As `apply`, but to about six digits, and each record is left with a positive factor of its own."""
         if posteriors.size <= 2 * _VALUES_IN_CACHE:
-            return self._quickest.odds(posteriors).astype(np.float64, copy=False)
+            return self._quickest.odds(posteriors).astype(np.float64, "C", copy=False)
         odds, size = np.empty(posteriors.shape[::-1]), 1 + _VALUES_IN_CACHE // posteriors.shape[1]
         for first in range(0, len(posteriors), size):
             odds[:, first : first + size] = self._quickest.odds(posteriors[first : first + size])
@@ -103,15 +103,23 @@ class _Scaling:
 
 class _Softmax(_Scaling):
     def odds(self, posteriors: Floats) -> Floats:
-        logits = np.ascontiguousarray(self.floored(posteriors))
+        logits = self.floored(posteriors)
+        # Short rows are slow to reduce. Otherwise they may stay, since widening them turns them for free.
+        if self.scale.ndim or self.may_overflow or logits.itemsize == 8:
+            logits = np.ascontiguousarray(logits)
         np.log(logits, out=logits)
         if self.scale.ndim:  # under a single scale, the centre cancels
             logits -= logits.sum(axis=0) / len(logits)
         logits *= self.scale
-        logits += self.bias
+        logits += self.bias if logits.flags.c_contiguous else self._bias_by_record[:, : len(posteriors)]
         if self.may_overflow:
             logits -= logits.max(axis=0)
         return np.exp(logits, out=logits)
+
+    @cached_property
+    def _bias_by_record(self) -> Floats:
+        """Laid out as a block of records is, which adds several times as fast as one row for all."""
+        return np.tile(self.bias.T, (1 + 2 * _VALUES_IN_CACHE // len(self.bias), 1)).T
 
 
 class _Ratio(_Scaling):

@@ -17,8 +17,9 @@ from driftwatch.quantifiers.stopping import LAST_ERROR, is_last_newton_step
 LEAST_KEPT = 0.02  # of a share, by a step that would take it to zero
 
 _FEW_CLASSES, _MANY_CLASSES = 4, 16
-# Diagonal steps are taken up to this iteration, and then while each cuts the gap to this part of it.
-_DIAGONAL_STEPS, _DIAGONAL_STEPS_OF_FEW = (4, 0.5), (2, 0.1)  # among few, a full step costs little more
+# Diagonal steps are taken up to this iteration, and then at most while each cuts the gap to this part of it.
+_DIAGONAL_STEPS, _DIAGONAL_STEPS_OF_FEW = (4, 0.6), (2, 0.1)  # among few, a full step costs little more
+_WORTH_A_FULL_STEP = 5  # diagonal ones
 _SETTLED = 0.03  # a step raises a share by about the gap, so within this one the diagonal hardly changes
 _VERY_NEAR = 5e-5  # the gap from which a diagonal step may be the last
 # Diagonal steps overshoot where groups of classes are alike, which takes a low mean purity.
@@ -47,8 +48,11 @@ class DiagonalSteps:
         self._may_overshoot = classes > _MANY_CLASSES
         self._before: tuple[Floats, Floats] | None = None  # shares and gradient
 
-    def pay(self, iteration: int, progress: float) -> bool:
-        return iteration <= self._opening or progress < self._worthwhile
+    def pay(self, iteration: int, gap: float, progress: float) -> bool:
+        """Whether they would soon finish, if each left as much of the gap as the last did: `progress`."""
+        if iteration <= self._opening:
+            return True
+        return progress < self._worthwhile and gap * progress**_WORTH_A_FULL_STEP < _VERY_NEAR / 2
 
     def target(
         self, shares: Floats, gradient: Floats, bold: Floats, slopes: Floats, mixture: Floats, gap: float

@@ -119,7 +119,7 @@ def _newton(
             target = first_target(shares * growth, gradient, inverse)
         else:
             progress = gap / last_gap if last_gap > 0 else np.inf
-            if not full and diagonal.pay(len(path), progress):
+            if not full and diagonal.pay(len(path), gap, progress):
                 target = diagonal.target(shares, gradient, gradient * growth, slopes, mixture, gap)
             else:
                 full = full or FullSteps(components, objective.power, len(mixture))
