@@ -9,6 +9,7 @@ from driftwatch.posteriors.spelling import header_key
 
 Path = tuple[str, ...]
 SEGMENT, VERSION, CLASS_NAMES = "segment", "version", "classes"
+OF_FEW_NAMES = ("label", "model", SEGMENT, VERSION)  # fields whose records mostly repeat a few values
 
 
 def steps(path: str) -> Path:

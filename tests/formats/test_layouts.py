@@ -182,6 +182,22 @@ def test_an_odd_score_among_many_classes_touches_no_other_record(read, odd, is_r
     assert clean[0]["records"] == 400 + is_read
 
 
+def test_names_that_first_come_in_a_later_file(replay, tmp_path):
+    by_file = [[None], ["eu"], ["eu", "us", None], ["", "größe", 'a"b'], list(map(str, range(40))), [7, "eu"]]
+    files = [
+        [row | {"zone": zones[at % len(zones)]} for at, row in enumerate(records(size=80, labelled=True))]
+        for zones in by_file
+    ]
+    for row in files[0] + files[1]:
+        row["label"] = CLASSES[0]
+    paths = [write(tmp_path / f"{at}.jsonl", rows) for at, rows in enumerate(files)]
+    whole = write(tmp_path / "whole.jsonl", [row for rows in files for row in rows])
+    reports = replay(*paths, "--segment-by", "zone").reports
+    assert reports == replay(whole, "--segment-by", "zone").reports
+    sizes = {report["segment"]: report["records"] for report in reports}
+    assert (sizes[""], sizes["eu"], sizes["größe"], sizes["7"]) == (480, 147, 27, 42)
+
+
 def test_a_first_record_with_no_score_costs_only_itself(read):
     stream, reference = written(lambda row, top: {"prediction": top, "score": row[1]}, BITS)
     assert_right(read([{"prediction": 1}, *stream], reference), BITS)

@@ -29,7 +29,7 @@ class WeekTable:
         self._usual_parts = [(key, np.bincount(key, cycle.traffic)) for key in keys]
         # The gentler of the slopes to the hours before and after, so a ramp is followed and a step stays one.
         before, after = means - np.roll(means, 1, axis=0), np.roll(means, -1, axis=0) - means
-        lines = np.stack([means, np.median([before, after, np.zeros_like(means)], axis=0)], axis=1)
+        lines = np.stack([means, np.clip(0, np.minimum(before, after), np.maximum(before, after))], axis=1)
         lines[:, :, 3] += lines[:, :, 2]  # the cycle's doubt and the level's together
         lines[:, 0, 0] /= shares.sum(axis=1, keepdims=True)
         lines[:, 1, 0] -= lines[:, 0, 0] * lines[:, 1, 0].sum(axis=1, keepdims=True)  # shares keep their sum

@@ -4,19 +4,22 @@ This is the hot path of every JSON source. Arrow's JSON reader, given a fixed sc
 times as long as msgspec does here.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
+from driftwatch import limits
 from driftwatch.arrays import Floats
 from driftwatch.formats.encodings.documents import UNREADABLE, Documents, JsonLines, decode_all
-from driftwatch.formats.fields import CLASS_NAMES, FieldMap, steps
+from driftwatch.formats.fields import CLASS_NAMES, OF_FEW_NAMES, FieldMap, steps
 from driftwatch.formats.values.cells import dig
 from driftwatch.formats.values.columns import filled_from, plain_numbers
+
+_MOST_NAMES = 32  # since each new one costs a second reading of its chunk
 
 
 class JsonShape:
@@ -30,6 +33,10 @@ class JsonShape:
         self._numbers = {key: number for number, key in enumerate(keys)}
         if any(character in '"\\' or character < " " for key in keys for character in key):
             self._numbers = {}  # msgspec cannot name these, so records stay plain objects
+        # By key, the names seen so far, until there are too many. Decoding one then makes no new string.
+        self._names: dict[str, set[str]] = {
+            path[0]: set() for field in OF_FEW_NAMES for path in self._paths.get(field, ()) if len(path) == 1
+        }
         self._any = _Decoders(self._numbers, absent=frozenset())
         self._usual = self._decoders_without(self._numbers.keys())
         self.decode_one = self._any.decode_one
@@ -54,15 +61,25 @@ class JsonShape:
             return decode(self._usual)
         records = decode(self._any)
         absent = {key for key in self._usual.absent if self._values(records, key) is None}
+        self._learn_names(records)
         self._usual = self._decoders_without(absent)
         return records
+
+    def _learn_names(self, records: list[Any]) -> None:
+        for key, names in list(self._names.items()):
+            given = [each for each in self._values(records, key) or () if each is not None]
+            if are_names := all(type(each) is str and len(each) <= limits.NAME_LENGTH for each in given):
+                names.update(given)
+            if not are_names or len(names) > _MOST_NAMES:
+                del self._names[key]
 
     def _decoders_without(self, absent: Set[str]) -> _Decoders:
         """Each key takes time, even if absent. The many for class names matter only beside `proba`."""
         keys = {field: {path[0] for path in paths} for field, paths in self._paths.items()}
         names = keys.pop(CLASS_NAMES, set())
         has_list = not keys.get("proba", set()) <= absent
-        return _Decoders(self._numbers, absent, set() if has_list else names.difference(*keys.values()))
+        ignored = set() if has_list else names.difference(*keys.values())
+        return _Decoders(self._numbers, absent, ignored, self._names)
 
     def absent_from(self, records: list[Any]) -> Set[str]:
         """Keys that are known to be in none of them."""
@@ -90,12 +107,24 @@ class JsonShape:
 
 
 class _Decoders:
-    """They refuse a record with a value for an `absent` key. Most keys are so, and need no search then."""
+    """They refuse a record with a value for an `absent` key, or one that is not among its key's `names`.
 
-    def __init__(self, numbers: dict[str, int], absent: Set[str], ignored: Set[str] = frozenset()) -> None:
+    Most keys are absent, and need no search then.
+    """
+
+    def __init__(
+        self,
+        numbers: dict[str, int],
+        absent: Set[str],
+        ignored: Set[str] = frozenset(),
+        names: Mapping[str, Set[str]] = frozendict(),
+    ) -> None:
         self.absent = absent | ignored
         read = {f"key{at}": key for key, at in numbers.items() if key not in ignored}
-        fields: list[Any] = [(name, None if key in absent else Any, None) for name, key in read.items()]
+        kinds: dict[str, Any] = {key: Literal[*own, None] for key, own in names.items()} | dict.fromkeys(
+            absent
+        )
+        fields: list[Any] = [(name, kinds.get(key, Any), None) for name, key in read.items()]
         unread = {f"key{at}": None for key, at in numbers.items() if key in ignored}
         self.record: Any = (
             msgspec.defstruct("record", fields, rename=read, namespace=unread, gc=False) if numbers else dict

@@ -7,15 +7,13 @@ lazy import pyarrow as pa
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.formats.chunks import Reject
-from driftwatch.formats.fields import SEGMENT, VERSION, FieldMap, steps
+from driftwatch.formats.fields import OF_FEW_NAMES, FieldMap, steps
 from driftwatch.formats.lakes.partitions import partition_value
 from driftwatch.formats.records.json_shape import JsonShape
 from driftwatch.formats.records.opened_chunk import OpenedChunk
 from driftwatch.formats.values.cells import dig
 from driftwatch.formats.values.columns import Column, distinct, values
 from driftwatch.posteriors.spelling import header_key, loosely
-
-_READ_BY_DISTINCT_VALUE = ("label", "model", SEGMENT, VERSION)
 
 
 class Rows(Protocol):
@@ -55,7 +53,7 @@ class TableRows:
 
     def column(self, field: str) -> Column | None:
         found = self._as_stored(field)
-        is_decoded = isinstance(found, pa.DictionaryArray) and field not in _READ_BY_DISTINCT_VALUE
+        is_decoded = isinstance(found, pa.DictionaryArray) and field not in OF_FEW_NAMES
         return found.dictionary_decode() if is_decoded else found
 
     def _as_stored(self, field: str) -> Any:
