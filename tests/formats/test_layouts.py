@@ -190,9 +190,11 @@ def test_names_that_first_come_in_a_later_file(replay, tmp_path):
     ]
     for row in files[0] + files[1]:
         row["label"] = CLASSES[0]
-    paths = [write(tmp_path / f"{at}.jsonl", rows) for at, rows in enumerate(files)]
+    (folder := tmp_path / "log").mkdir()
+    for at, rows in enumerate(files):
+        write(folder / f"{at}.jsonl", rows)
     whole = write(tmp_path / "whole.jsonl", [row for rows in files for row in rows])
-    reports = replay(*paths, "--segment-by", "zone").reports
+    reports = replay(folder, "--segment-by", "zone").reports
     assert reports == replay(whole, "--segment-by", "zone").reports
     sizes = {report["segment"]: report["records"] for report in reports}
     assert (sizes[""], sizes["eu"], sizes["größe"], sizes["7"]) == (480, 147, 27, 42)
