@@ -17,7 +17,7 @@ from driftwatch.daemon.checkpoints import Checkpoints
 from driftwatch.daemon.events import Event, Events
 from driftwatch.daemon.feed import Delivery, Feed
 from driftwatch.daemon.fleet import Durations, Fleet
-from driftwatch.daemon.pacing import pace
+from driftwatch.daemon.pacing import Pacer
 from driftwatch.daemon.plan import MakeSource, Plan, prepare_reload
 from driftwatch.daemon.wiring import Wiring
 from driftwatch.errors import InputError
@@ -50,6 +50,7 @@ class Daemon:
         self.fleet = Fleet()
         self.reloaded = LastAttempt(None, time.time())
         self._held: list[Delivery] = []  # while state cannot be saved
+        self._pacer = Pacer()
         self._is_news = True
         self._next_publish = 0.0
         self._ticked = time.monotonic()
@@ -91,10 +92,12 @@ class Daemon:
         publish_in = (
             self._next_publish - time.monotonic() if self._is_news and not self.fleet.unsaved else inf
         )
-        self._handle(self.events.take(min(_TICK, publish_in, self.checkpoints.seconds_until_due())))
+        due_in = min(_TICK, publish_in, self.checkpoints.seconds_until_due(), self._pacer.seconds_until_due())
+        self._handle(self.events.take(due_in))
         now = self.server.heartbeat = time.monotonic()
         if now - self._ticked >= _TICK:
             self._tick(now)
+        self._pace()
         if now >= self._next_publish and not self.fleet.unsaved:
             self.fleet.settle()
         if self.checkpoints.seconds_until_due() <= 0:
@@ -126,8 +129,11 @@ class Daemon:
                 self._take(delivery.feed, delivery.item)
                 if any(feed.config.labels for feed in self.wiring.feeds.values()):
                     self.fleet.settle()  # labels are paced by the records that the engine has seen
-                if not isinstance(delivery.item, Preview):  # of which thousands may come in a row
-                    pace(self.fleet.models, list(self.wiring.feeds.values()))
+                self._pacer.note_change()
+                self._pace()
+
+    def _pace(self) -> None:
+        self._pacer.pace_if_due(self.fleet.models, list(self.wiring.feeds.values()))
 
     def _accept(self, request: Accept) -> Answer:
         """It is saved and shown before it is answered."""
@@ -204,7 +210,7 @@ class Daemon:
                 self.fleet.run(model, partial(engine.advance, elapsed))
                 self._is_news |= shown != (len(engine.streams), engine.late_records)
         self._release_windows()
-        pace(self.fleet.models, list(self.wiring.feeds.values()))
+        self._pacer.note_change()
 
     def _save(self) -> bool:
         self._is_news = True

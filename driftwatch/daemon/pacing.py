@@ -1,15 +1,38 @@
 """Which sources should wait for which, so that a backlog neither fills memory nor outruns its labels."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 
 from driftwatch.daemon.feed import Feed
 from driftwatch.model import Model
 
 # Of `label_retention`: while both have a backlog, labels are kept this far ahead of their records.
 _LEAST_LEAD, _MOST_LEAD = 0.25, 0.5
+_MOST_SHARE = 0.05  # of the time, that pacing may take
 
 
-def pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
+class Pacer:
+    """Pacing visits every unread partition. Among thousands of small files it cannot follow each chunk."""
+
+    def __init__(self) -> None:
+        self._rests_until, self._is_stale = 0.0, False
+
+    def note_change(self) -> None:
+        self._is_stale = True
+
+    def seconds_until_due(self) -> float:
+        return self._rests_until - time.monotonic() if self._is_stale else inf
+
+    def pace_if_due(self, models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
+        if self.seconds_until_due() <= 0:
+            started = time.thread_time()
+            _pace(models, feeds)
+            self._rests_until = time.monotonic() + (time.thread_time() - started) / _MOST_SHARE
+            self._is_stale = False
+
+
+def _pace(models: Mapping[str, Model], feeds: Sequence[Feed]) -> None:
     ahead: set[int] = set()
     awaited: set[int] = set()  # one model may wait for a partition that is ahead for another
     pressed: set[Feed] = set()

@@ -84,6 +84,7 @@ class EventClock:
         # The watermarks of those that have not begun. A backlog may have thousands, so no loop visits them.
         self._foreseen: dict[int, int] = {}
         self._shared = _Shared()
+        self._holder = 0  # a partition that last held a window open, and most likely still does
 
     def note_fed(self, number: int, running: float) -> None:
         partition = self._partitions.pop(number, None) or _Partition(
@@ -149,9 +150,14 @@ class EventClock:
 
     def waits_at(self, key: int, unread: Set[int]) -> bool:
         """Whether unread records hold this window open. That is far quicker to tell than what may close."""
-        known = self._partitions
-        begun = known.keys() & unread
-        return any(known[number].watermark <= key for number in begun) or self._not_begun(unread) <= key
+        if self._holder not in unread or self._watermark(self._holder) > key:
+            known = self._partitions
+            begun = known.keys() & unread
+            if self._not_begun(unread) > key and all(known[number].watermark > key for number in begun):
+                return False
+            holders = (number for number in unread if self._watermark(number) <= key)
+            self._holder = max(holders, key=self._watermark)  # which will be read last
+        return True
 
     def is_given_up(self, number: int, now: float, unread: Set[int]) -> bool:
         """Whether the partition trails live traffic by more than any window would wait."""
@@ -220,8 +226,14 @@ class EventClock:
         partitions = sorted(unpack_all(saved, "partition/", _Partition), key=lambda each: each[1].fed_at)
         self._partitions = {int(number): partition for number, partition in partitions}
 
+    def _watermark(self, number: int) -> int:
+        partition = self._partitions.get(number)
+        return partition.watermark if partition else self._foreseen.get(number, NEVER)
+
     def _not_begun(self, unread: Set[int]) -> int:
         """The least watermark among unread partitions that have given no record yet."""
+        if len(unread) > len(self._partitions) + len(self._foreseen):  # so nothing is known of one
+            return NEVER
         return min(map(self._foreseen.get, unread - self._partitions.keys(), repeat(NEVER)), default=-NEVER)
 
     def _leader(self) -> PartitionClock:
