@@ -17,7 +17,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class ClassEvidence(TypedDict):
     share: float
     windows: int
-    labels: NotRequired[int]  # only if the alert rests on labels, and not on the scores
+    labels: NotRequired[int]  # only if the share is by labels, and not by the scores
 
 
 class Audited(TypedDict):

@@ -310,7 +310,13 @@ class Stream:
         watch, classes = self.fitted.watch(tolerance, expected), self.model.classes
         if not (found := self.state.memory.labels.shifts(scored, shares, expected.corrected, watch)):
             return by_scores
-        either = {classes[k]: each for k, each in found.items()} | by_scores
+        either = by_scores.copy()
+        for k, by_labels in found.items():
+            # The scores have missed this shift, so they say more only where they go further the same way.
+            share = by_labels["share"]
+            further = by_scores.get(classes[k], by_labels)["share"] - share
+            if further * (share - scored.expected.item(k)) <= 0:
+                either[classes[k]] = by_labels
         return {name: either[name] for name in classes if name in either}
 
     def _evidence(self, shifts: dict[int, Shift], expected: Floats) -> dict[str, ClassEvidence]:

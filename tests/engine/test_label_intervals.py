@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftwatch import Monitor
+from tests.support import drift
 from tests.support.labelling import (
     REFERENCE,
     changed,
@@ -168,6 +169,31 @@ def test_an_old_lesson_is_forgotten():
     traffic = [(scores, usual) for scores, _ in swinging[:90]] + swinging[90:]
     reports = run(Monitor(*REFERENCE, window=200), traffic, everything)
     assert errors(reports[-20:], traffic[-20:], 2).mean() < 0.025
+
+
+@pytest.mark.parametrize("late", [3, 12])
+def test_under_drift_late_labels_correct_a_lasting_change_of_meaning(late):
+    centres, rng = drift.swings(50, 0.5), np.random.default_rng(1)
+    reference = drift.traffic(0, 24, centre=centres)
+    traffic = [drift.window(rng, centre, unseen=3 * (at >= 10)) for at, centre in enumerate(centres)]
+    audit = run(drift.dated(reference, audit=30), traffic, lambda ids, _, picked: [(picked, late, {})])
+    alone = run(drift.dated(reference), traffic, nothing)
+    with_audit, without = (errors(each[30:], traffic[30:], 1).mean() for each in (audit, alone))
+    assert with_audit < 0.15 * without
+    assert held(audit[30:], traffic[30:], 1) >= 0.9
+    # The scores alone often alert, and the wrong way.
+    assert any(report["evidence"]["1"]["share"] < 0.35 for report in alone[30:] if report["shifted"])
+    shown = [report["evidence"]["1"]["share"] for report in audit[30:]]
+    assert shown == pytest.approx([true_shares(traffic[10:], 1).mean()] * 20, abs=0.05)
+
+
+def test_a_surge_on_top_of_a_shift_that_labels_show_is_given_in_full():
+    traffic = changed(windows(USUAL, 20) + windows([0.2, 0.1, 0.7], 2, seed=50), part=0.15)
+    before, _, after = (
+        report["evidence"]["2"] for report in run(Monitor(*REFERENCE, audit=30), traffic)[-3:]
+    )
+    assert (before["share"], "labels" in before) == (pytest.approx(0.25, abs=0.05), True)
+    assert (after["share"], "labels" in after) == (pytest.approx(0.7, abs=0.05), False)
 
 
 def test_the_interval_widens_as_soon_as_labels_first_suggest_a_change():
