@@ -2,9 +2,8 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from benchmarks.quantifiers.peers import CALIBRATIONS
 from driftwatch import quantifiers
 from driftwatch.quantifiers.blas import pin_blas_to_one_thread
 
-Result = TypeVar("Result")
+_MOST_RUNS = 100
 
 # By the names that the peers' adapters use.
 OURS: dict[str, Callable[..., quantifiers.Quantifier]] = {
@@ -53,9 +52,19 @@ def start_trial(pool: Pool, seed: int = 0) -> tuple[Pool, Pool, np.random.Genera
 
 def timed[Result](call: Callable[[], Result], budget: float = 0.05) -> tuple[Result, float]:
     """The result and the least CPU seconds, over as many runs as fit in the budget and at least one."""
-    runs: list[float] = []
-    while sum(runs) < budget and len(runs) < 100:
-        started = time.process_time()
-        result = call()
-        runs.append(time.process_time() - started)
-    return result, min(runs)
+    return timed_in_turns([call], budget)[0]
+
+
+def timed_in_turns[Result](
+    calls: Sequence[Callable[[], Result]], budget: float = 0.05
+) -> list[tuple[Result, float]]:
+    """The same for each. They take turns, so that a change in the machine's speed falls on all alike."""
+    runs: list[list[float]] = [[] for _ in calls]
+    results: dict[int, Result] = {}
+    for _ in range(_MOST_RUNS):
+        for at, call in enumerate(calls):
+            if sum(runs[at]) < budget:
+                started = time.process_time()
+                results[at] = call()
+                runs[at].append(time.process_time() - started)
+    return [(results[at], min(seconds)) for at, seconds in enumerate(runs)]

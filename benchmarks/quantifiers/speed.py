@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from benchmarks.quantifiers.peers import (
     borrows_calibration,
     load_peers,
 )
-from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed, title
+from benchmarks.quantifiers.setup import OURS, chosen_pools, start_trial, timed, timed_in_turns, title
 from benchmarks.tables import geometric_mean, print_header, print_row
 from driftwatch.arrays import Floats
 from driftwatch.quantifiers.options import KDEyHDOptions
@@ -62,11 +62,16 @@ def racing_peers(method: str, n_classes: int) -> Iterator[str]:
             yield peer
 
 
-def run(predict: Predict, windows: list[Pool]) -> tuple[float, float]:
-    """Seconds per window, and mean absolute error."""
-    estimates, seconds = timed(lambda: [predict(window.posteriors) for window in windows])
-    arrays = [list(shares.values()) if isinstance(shares, dict) else shares for shares in estimates]
-    return seconds / len(windows), float(np.abs(np.array(arrays) - [each.shares for each in windows]).mean())
+def predict_each(predict: Predict, windows: list[Pool]) -> list[Any]:
+    return [predict(window.posteriors) for window in windows]
+
+
+def run(predicts: list[Predict], windows: list[Pool]) -> Iterator[tuple[float, float]]:
+    """For each, seconds per window and mean absolute error."""
+    for estimates, seconds in timed_in_turns([partial(predict_each, each, windows) for each in predicts]):
+        arrays = [list(shares.values()) if isinstance(shares, dict) else shares for shares in estimates]
+        errors = np.abs(np.array(arrays) - [each.shares for each in windows])
+        yield seconds / len(windows), float(errors.mean())
 
 
 def race(method: str, pool: Pool) -> Iterator[Cell]:
@@ -85,19 +90,23 @@ def race(method: str, pool: Pool) -> Iterator[Cell]:
     for size in WINDOWS:
         count = 1 if method.startswith("kdey") else 8  # the peers' KDEy takes seconds
         windows = [draw_shifted_window(rest, size, rng) for _ in range(count)]
-        measures = {peer: Measure(fit, *run(predict, windows)) for peer, (predict, fit) in fits.items()}
-        converged = [
-            run(partial(predict.converged, tol=SAME_PRECISION), windows)[0]
+        own, *others = run([ours.predict, *(predict for predict, _ in fits.values())], windows)
+        measures = {peer: Measure(fits[peer][1], *each) for peer, each in zip(fits, others, strict=True)}
+        converged: list[Predict] = [
+            partial(predict.converged, tol=SAME_PRECISION)
             for predict, _ in fits.values()
             if isinstance(predict, PeerEMQ) and method == DEFAULT
         ]
-        exact = min(converged, default=np.nan)
-        yield Cell(
-            method, pool, size, Measure(our_fit, *run(ours.predict, windows)), measures, fastest_fit, exact
-        )
+        exact = min((seconds for seconds, _ in run(converged, windows)), default=np.nan)
+        yield Cell(method, pool, size, Measure(our_fit, *own), measures, fastest_fit, exact)
         faster = min(measures, key=lambda peer: measures[peer].predict)
         if measures[faster].predict > SLOW:
             fits = {faster: fits[faster]}
+
+
+def as_ratio(figure: float) -> str:
+    """With enough digits that a narrow loss cannot read as 1.0."""
+    return f"{figure:.{0 if figure >= 20 else 1 if figure >= 1.5 else 2}f}"
 
 
 def print_cell(cell: Cell) -> None:
@@ -109,7 +118,7 @@ def print_cell(cell: Cell) -> None:
         " / ".join(f"{each.error:.4f}" if each else "-" for each in measures),
         " / ".join(f"{each.fit * 1e3:.2f}" if each else "-" for each in measures),
         " / ".join(f"{each.predict * 1e3:.3f}" if each else "-" for each in measures),
-        f"{cell.speed_up:.1f}",
+        as_ratio(cell.speed_up),
     )
 
 
@@ -123,7 +132,7 @@ def print_summary(cells: list[Cell]) -> None:
         few = [[cell.speed_up for cell in own if len(cell.pool.classes) <= most] for most in (26, 3)]
         figures = [geometric_mean(every), min(every), *(geometric_mean(each or [np.nan]) for each in few)]
         figures.append(geometric_mean(cell.fit_speed_up for cell in own))
-        print_row(title(method), *(f"{figure:.{0 if figure >= 20 else 1}f}" for figure in figures))
+        print_row(title(method), *map(as_ratio, figures))
     if exact := [cell.converged_peer / cell.ours.predict for cell in cells if cell.method == DEFAULT]:
         print(
             f"\nRun to our precision, the faster peer's {title(DEFAULT)} takes {geometric_mean(exact):.1f} "
