@@ -16,9 +16,8 @@ from statistics import NormalDist
 import numpy as np
 
 from driftwatch.arrays import Floats, Ints
-from driftwatch.posteriors.probabilities import ones
 from driftwatch.quantifiers.calibration import Calibration, fit_calibration
-from driftwatch.quantifiers.fitted import label_shares, warn_unconverged
+from driftwatch.quantifiers.fitted import class_totals, label_shares
 from driftwatch.quantifiers.options import EMQOptions
 from driftwatch.quantifiers.small_samples import solve_small_samples
 from driftwatch.quantifiers.solver import (
@@ -71,7 +70,7 @@ class FittedEMQ:
                 start = self.solve(np.ascontiguousarray(likelihoods[:, each]), start).shares
             else:
                 share = warm_start(None if start is None else start.item(1), self.prior.item(1))
-                start = _checked(maximise_on_a_line(roots[each], share, self.stop)).shares
+                start = maximise_on_a_line(roots[each], share, self.stop).checked("EMQ").shares
             shares.append(start)
         return shares
 
@@ -92,16 +91,9 @@ class FittedEMQ:
     def solve(self, likelihoods: Floats, start: Floats | None = None) -> Solution:
         shares = warm_start(start, self.prior)
         if self.solver == "em":
-            return _checked(expectation_maximisation(likelihoods, shares, self.stop))
-        return _checked(
-            maximise_likelihood(likelihoods, shares, self.stop, self.inverse if start is None else None)
-        )
-
-
-def _checked(solution: Solution) -> Solution:
-    if not solution.converged:
-        warn_unconverged("EMQ", solution.iterations)
-    return solution
+            return expectation_maximisation(likelihoods, shares, self.stop).checked("EMQ")
+        inverse = self.inverse if start is None else None
+        return maximise_likelihood(likelihoods, shares, self.stop, inverse).checked("EMQ")
 
 
 def _is_calibrated(posteriors: Floats, labels: Ints) -> bool:
@@ -111,7 +103,7 @@ def _is_calibrated(posteriors: Floats, labels: Ints) -> bool:
     the true class's log posterior is on average what the posteriors expect it to be.
     """
     n_classes, rows = posteriors.shape[1], np.arange(len(labels))
-    counts, claimed = np.bincount(labels, minlength=n_classes), ones(len(labels)).dot(posteriors)
+    counts, claimed = np.bincount(labels, minlength=n_classes), class_totals(posteriors)
     own = np.bincount(labels, posteriors[rows, labels], n_classes)
     variance = counts - 2 * own + np.einsum("ik,ik->k", posteriors, posteriors)  # the sum of (y - p)^2
     logs = np.log(np.maximum(posteriors, _LEAST_POSTERIOR))

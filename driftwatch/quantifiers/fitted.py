@@ -7,8 +7,11 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.probabilities import ones
+from driftwatch.quantifiers.blas import one_blas_thread
 
 LARGE = 4_000_000  # values in a reference or a sample, past which a second copy of it is too much to hold
+_MANY_VALUES = 200_000  # BLAS starts no threads to add fewer
+_ROWS_JOINED = 32
 
 
 class Fitted(Protocol):
@@ -36,8 +39,19 @@ def top_class_shares(posteriors: Floats) -> Floats:
     return label_shares(posteriors.argmax(axis=1), posteriors.shape[1])
 
 
+def class_totals(posteriors: Floats) -> Floats:
+    """The sum of the rows. Of many, BLAS adds a few long ones twice as fast as many short ones."""
+    rows, classes = posteriors.shape
+    if posteriors.size < _MANY_VALUES:
+        return ones(rows).dot(posteriors)
+    whole = rows - rows % _ROWS_JOINED if posteriors.flags.c_contiguous else 0
+    with one_blas_thread:
+        joined = ones(whole // _ROWS_JOINED).dot(posteriors[:whole].reshape(-1, _ROWS_JOINED * classes))
+        return joined.reshape(-1, classes).sum(axis=0) + ones(rows - whole).dot(posteriors[whole:])
+
+
 def mean_posterior(posteriors: Floats) -> Floats:
-    totals = ones(len(posteriors)).dot(posteriors)
+    totals = class_totals(posteriors)
     return totals / sum(totals.tolist())
 
 

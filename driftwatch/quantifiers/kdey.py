@@ -23,7 +23,7 @@ from driftwatch.quantifiers.densities import (
     fit_densities,
     in_passes,
 )
-from driftwatch.quantifiers.fitted import LARGE, Fitted, warn_unconverged
+from driftwatch.quantifiers.fitted import LARGE, Fitted
 from driftwatch.quantifiers.options import KDEyHDOptions, KDEyOptions
 from driftwatch.quantifiers.quadratic import nonnegative_quadratic
 from driftwatch.quantifiers.solver import maximise_affinity, maximise_likelihood, warm_start
@@ -47,9 +47,7 @@ class FittedKDEyML:
         dtype = np.float16 if posteriors.size > LARGE else np.float64
         components = densities_at(self.densities, posteriors, dtype).values
         solution = maximise_likelihood(components, warm_start(start, _even_shares(len(components))))
-        if not solution.converged:
-            warn_unconverged("KDEy-ML", solution.iterations)
-        return solution.shares
+        return solution.checked("KDEy-ML").shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +65,7 @@ class FittedKDEyHD:
         solution = maximise_affinity(
             self.components, weights, warm_start(start, _even_shares(len(self.masses)))
         )
-        if not solution.converged:
-            warn_unconverged("KDEy-HD", solution.iterations)
-        shares = solution.shares / self.masses
+        shares = solution.checked("KDEy-HD").shares / self.masses
         return shares / shares.sum()
 
 

@@ -10,34 +10,19 @@ import numpy as np
 
 from driftwatch.arrays import Floats, Ints
 from driftwatch.posteriors.probabilities import ones
-from driftwatch.quantifiers.blas import one_blas_thread
+from driftwatch.quantifiers.fitted import class_totals
 
 _EXACT = 1e-6
 _MANY_ROWS, _MANY_CLASSES = 1500, 14  # argmax is slow on many short rows
 _VALUES_IN_CACHE = 40_000
-_ROWS_JOINED = 32
-_TOO_FEW_FOR_THREADS = 100_000  # BLAS starts none for so few values
 
 
 def mean_if_sound(scores: Floats) -> Floats | None:
     """NaN, logits and rows that do not sum to 1 all show in the columns' totals."""
-    rows = len(scores)
-    if scores.size < _TOO_FEW_FOR_THREADS:
-        totals = ones(rows).dot(scores)
-    else:
-        with one_blas_thread:
-            totals = _totals_of_many(scores)
+    rows, totals = len(scores), class_totals(scores)
     total = float(totals.dot(ones(len(totals))))
     is_sound = abs(total - rows) <= _EXACT * rows and totals.item(totals.argmin()) >= 0
     return totals / total if is_sound else None
-
-
-def _totals_of_many(scores: Floats) -> Floats:
-    """BLAS adds a few long rows twice as fast as many short ones."""
-    rows, classes = scores.shape
-    whole = rows - rows % _ROWS_JOINED if scores.flags.c_contiguous else 0
-    joined = ones(whole // _ROWS_JOINED).dot(scores[:whole].reshape(-1, _ROWS_JOINED * classes))
-    return joined.reshape(-1, classes).sum(axis=0) + ones(rows - whole).dot(scores[whole:])
 
 
 def count_if_sound(scores: Floats) -> Floats | None:

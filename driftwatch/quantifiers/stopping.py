@@ -1,11 +1,12 @@
 """When a solver may stop, and what it then gives. A gap is ``max(g) - 1``, for the gradient g of `solver`."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from driftwatch.arrays import Floats
+from driftwatch.quantifiers.fitted import warn_unconverged
 
 OPTIMALITY = 1e-7  # on the gap, which bounds how much the objective can still gain
 LAST_ERROR = 2e-6  # the most that a last step may leave in a share; most leave a tenth of it
@@ -52,3 +53,8 @@ class Solution(NamedTuple):
     @property
     def iterations(self) -> int:
         return len(self.path) - 1
+
+    def checked(self, method: str) -> Self:
+        if not self.converged:
+            warn_unconverged(method, self.iterations)
+        return self
