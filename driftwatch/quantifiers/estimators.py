@@ -33,18 +33,26 @@ from driftwatch.quantifiers.options import (
 )
 from driftwatch.quantifiers.stopping import MAE
 
+_DOUBLE = np.dtype(float)
+
 
 class _FromLabelShares(Quantifier):
+    _plain_row: tuple[int, ...] | None = None  # the shape of a row, if arrays of posteriors are taken
+
     def _learns_from_scores(self) -> bool:
         return False
 
     def _checks_columns(self, n_classes: int) -> bool:
         return self._name != "mlpe"
 
+    def fit(self, X: Any, y: Any, estimator_fitted: bool = False) -> Self:
+        super().fit(X, y, estimator_fitted)
+        self._plain_row = self.classes_.shape if self._scorer is None and self._reader.takes_arrays else None
+        return self
+
     def _is_plain(self, X: Any) -> bool:
         """Whether X is an array of the right shape, and this is fitted to posteriors."""
-        is_array = type(X) is np.ndarray and X.dtype == float and getattr(self, "_scorer", True) is None
-        return is_array and X.shape[1:] == self.classes_.shape and len(X) > 0 and self._reader.takes_arrays
+        return type(X) is np.ndarray and X.shape[1:] == self._plain_row and X.dtype == _DOUBLE and len(X) > 0
 
 
 class _CrossValidated(Quantifier):
@@ -58,11 +66,17 @@ class _OnePass(_FromLabelShares):
 
     _if_sound: Callable[[Floats], Floats | None]  # each subclass's own
 
+    def fit(self, X: Any, y: Any, estimator_fitted: bool = False) -> Self:
+        super().fit(X, y, estimator_fitted)
+        self._blank = dict.fromkeys(self._classes, 0.0)  # quicker to copy and fill than a dict is to grow
+        return self
+
     def predict(self, X: Any) -> Shares:
-        shares = self._if_sound(X) if self._is_plain(X) else None
-        return (
-            super().predict(X) if shares is None else dict(zip(self._classes, shares.tolist(), strict=True))
-        )
+        if not self._is_plain(X) or (shares := self._if_sound(X)) is None:
+            return super().predict(X)
+        by_class = self._blank.copy()
+        by_class.update(zip(self._classes, shares.tolist(), strict=True))
+        return by_class
 
 
 class MLPE(_FromLabelShares):
