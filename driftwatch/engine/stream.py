@@ -75,22 +75,21 @@ class Stream:
 
     def judge(self, closed: Sequence[ClosedWindow], now: float) -> Iterator[Judged]:
         """Each window in turn. What labels teach between two of them counts for the later one."""
-        memory = self.state.memory
         for windows, is_late in read_together(closed):
-            estimates, readings = self.versions.read(
-                windows, deepcopy(memory.versions) if is_late else memory.versions
-            )
-            start = 0
-            while start < len(windows):
-                outlooks = self.expectations.outlooks(
-                    self.segment, windows[start : end_of_run(readings, start)]
-                )
-                rows, start = slice(start, start + len(outlooks)), start + len(outlooks)
-                run = Run(windows[rows], readings[rows], estimates[rows], outlooks)
-                if is_late or run.readings[0].is_blind:
-                    yield self._describe(run, now, is_late=is_late)
-                else:
-                    yield from self._judge_and_learn(run, now)
+            yield from self._read_and_judge(windows, now, is_late=is_late)
+
+    def _read_and_judge(self, windows: list[Batch], now: float, *, is_late: bool) -> Iterator[Judged]:
+        versions = self.state.memory.versions
+        estimates, readings = self.versions.read(windows, deepcopy(versions) if is_late else versions)
+        start = 0
+        while start < len(windows):
+            outlooks = self.expectations.outlooks(self.segment, windows[start : end_of_run(readings, start)])
+            rows, start = slice(start, start + len(outlooks)), start + len(outlooks)
+            run = Run(windows[rows], readings[rows], estimates[rows], outlooks)
+            if is_late or run.readings[0].is_blind:
+                yield self._describe(run, now, is_late=is_late)
+            else:
+                yield from self._judge_and_learn(run, now)
 
     def _judge_and_learn(self, run: Run, now: float) -> Iterator[Judged]:
         expected = self.expectations.to_change(self.segment)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Raw, Struct, json, msgpack
+from xxhash import xxh3_64_digest
 
 from driftwatch.engine.checkpoint.migrations import FORMAT_VERSION, migrate
 from driftwatch.engine.report import Report
@@ -83,7 +84,7 @@ class Store:
             self._migrate()
             self._empty_log()
         (self.id,) = self._db.execute("SELECT id FROM identity").fetchone()
-        seed = self.parts(_JOURNAL).get(_SEED) or os.urandom(SEED_BYTES)
+        seed = self.parts(_JOURNAL).get(_SEED) or xxh3_64_digest(self.id.encode())  # before any checkpoint
         self._journal = Journal(self.path.with_name(f"{FILE_NAME}-posts"), seed)
         undo.callback(self._journal.close)
         os.fsync(lock)  # of the folder, or a power cut might take a new journal's name

@@ -16,7 +16,6 @@ JOURNAL = "state.sqlite-posts"
 @pytest.fixture
 def store(tmp_path):
     opened = Store(tmp_path / "state", HistoryLimits(10, 10**8))
-    checkpoint(opened)
     yield opened
     opened.close()
 
