@@ -1,5 +1,6 @@
 """The process: what must be settled before any library loads, and then the command."""
 
+import gc
 import os
 import sys
 
@@ -14,6 +15,7 @@ def run() -> None:
     # Once glibc has freed a block this large, it reuses smaller ones instead of mapping new pages for each
     # chunk, which took a fifth of the time to decode it.
     bytes(8 * 2**20)
+    gc.set_threshold(20_000)  # reports are many small objects, with no cycles to find
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     sys.exit(main())
 

@@ -16,7 +16,7 @@ from tests.support.kafka_broker import Broker
 from tests.support.redis_server import RedisServer
 
 _CHECKOUT = Path(__file__).parents[2]
-_TURNS = 3
+_TURNS = 5
 
 
 def against_release(race: Race) -> None:
