@@ -10,6 +10,7 @@ demo: .venv/.run
 	.venv/bin/driftwatch demo
 
 test: .venv/.dev
+	.venv/bin/python -m compileall -q driftwatch  # or each of hundreds of daemons may compile it anew
 	OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev
