@@ -23,7 +23,7 @@ from tests.support.daemon import Daemon
 
 DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
 PEER = [sys.executable, "-m", "benchmarks.speed.peers"]
-REPEATS = 5
+REPEATS = 7
 type Job = Callable[[], object]
 
 
@@ -79,8 +79,9 @@ def extra_costs(*jobs: Job) -> list[str]:
 
 
 def extra_costs_by_rate(*rates: Callable[[], float]) -> list[str]:
-    plain, *others = np.max([[rate() for rate in rates] for _ in range(REPEATS)], axis=0)
-    return [f"{plain / each - 1:+.0%}" for each in others]
+    """The median over turns, in each of which all run once."""
+    turns = np.array([[rate() for rate in rates] for _ in range(REPEATS)])
+    return [f"{each - 1:+.0%}" for each in np.median(turns[:, :1] / turns[:, 1:], axis=0)]
 
 
 def following_rate(records: Path, count: int, *options: object) -> float:
