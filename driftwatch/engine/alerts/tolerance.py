@@ -87,7 +87,9 @@ class Tolerance:
         doubt = np.minimum(DOUBTS * np.sqrt(drift_variance), np.where(is_flagged, np.inf, WIDEST))
         if self._given is not None:  # the user has said what is worth an alert
             return Limits(np.full_like(expected, self._given), self._given + doubt, np.zeros_like(expected))
-        least = np.minimum(np.maximum(np.minimum(expected, 1 - expected), self._rarest) / 4, 0.05)
+        room = np.minimum(expected, 1 - expected)
+        quarter = np.maximum(room, self._rarest) / 4
+        least = np.minimum(quarter, 0.05)
         swing = np.maximum(self._label_swing, label_swing) * self.slope(expected)
         tolerance = np.maximum(least, np.minimum(SWINGS * swing, WIDEST))
         return Limits(tolerance, np.maximum(tolerance, least + doubt), np.minimum(swing, CHANCE_SWING) ** 2)

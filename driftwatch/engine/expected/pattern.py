@@ -180,4 +180,5 @@ def _robustly_scaled(z: Floats) -> Floats:
     """Each row less its median, and over its median deviation."""
     middle = z.shape[-1] // 2
     centred = z - np.sort(z)[..., middle, None]
-    return centred / np.maximum(1, np.sort(np.abs(centred))[..., middle, None] / _MAD_OF_NORMAL)
+    deviation = np.sort(np.abs(centred))[..., middle, None]
+    return centred / np.maximum(1, deviation / _MAD_OF_NORMAL)

@@ -13,7 +13,8 @@ DOUBT_BITS = 6
 _LEAST_DOUBT = 2.0**-14
 # A double's exponent and first two bits are its logarithm, in four steps to each halving.
 _SHIFT, _CERTAIN = 50, 4 * 1023 + 1
-_MIDDLES = ((_CERTAIN - np.arange(2**DOUBT_BITS)) << _SHIFT | 1 << _SHIFT - 1).view(np.float64)
+_MIDDLE_BITS = [(_CERTAIN - level) << _SHIFT | 1 << _SHIFT - 1 for level in range(2**DOUBT_BITS)]
+_MIDDLES = np.array(_MIDDLE_BITS).view(np.float64)
 _DOUBTS = np.append(0, np.minimum(_MIDDLES[1:], 1))  # by level; level 0 is certainty
 
 
