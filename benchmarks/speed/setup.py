@@ -23,7 +23,7 @@ from tests.support.daemon import Daemon
 
 DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
 PEER = [sys.executable, "-m", "benchmarks.speed.peers"]
-REPEATS = 7
+REPEATS = 5
 type Job = Callable[[], object]
 
 
