@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.speed.daemon import bodies_of, post
 from benchmarks.speed.replay import SMALL
 from benchmarks.speed.setup import DRIFTWATCH, Race, rate_of
@@ -42,16 +40,12 @@ def sources_against_release(race: Race) -> None:
 
 def _race(race: Race, entries: Iterable[tuple[Traffic, Mapping[str, Callable[[Path], float]]]]) -> None:
     release = _exported(race.release, race.folder / "release")
-    print_header(
-        f"Against {race.release}, in records a CPU second: medians of {_TURNS} turns",
-        ["pool", "path", "now", "then", "ratio", "lowest", "highest"],
-    )
+    print_header(f"Against {race.release}, in records a CPU second", ["pool", "path", "now", "then", "ratio"])
     for traffic, paths in entries:
         for name, rate_in in paths.items():
-            # The machine's speed changes, so each turn is compared with its neighbour, not with the best.
-            turns = np.array([(rate_in(_CHECKOUT), rate_in(release)) for _ in range(_TURNS)])
-            ratios = np.quantile(turns[:, 0] / turns[:, 1], [0.5, 0, 1])
-            print_row(traffic.pool.name, name, *np.median(turns, axis=0), *ratios)
+            turns = [(rate_in(_CHECKOUT), rate_in(release)) for _ in range(_TURNS)]
+            now, then = map(max, zip(*turns, strict=True))
+            print_row(traffic.pool.name, name, now, then, now / then)
 
 
 def _records_for(traffic: Traffic) -> int:

@@ -66,6 +66,8 @@ def test_reports_equal_an_undisturbed_replay(reference, replay, tmp_path):
                 time.sleep(moments.uniform(0, 1.2))
                 daemon.kill()
                 daemon.start()
+            # A slow machine sends less between kills.
+            wait_for(lambda: sum(map(len, sent)) > (2 * KILLS + 1) * SETTINGS["redis"]["window"], 120)
             done.set()
             producer.join()
             everything = write(tmp_path / "all.jsonl", [row for rows in sent for row in rows])

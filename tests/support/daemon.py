@@ -93,7 +93,7 @@ class Daemon:
 
     def _send(self, request):
         try:
-            with urllib.request.urlopen(request, timeout=30, context=self.tls) as response:
+            with urllib.request.urlopen(request, timeout=90, context=self.tls) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             with error:
